@@ -1,0 +1,1 @@
+"""The workflow: recipes, corpora, stages, the stage cache, tracking and the command line."""

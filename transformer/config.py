@@ -1,0 +1,110 @@
+"""The settings of the model, of training and of decoding. The defaults are the paper's base model.
+
+This module imports nothing heavy, so that a recipe can be checked without loading torch.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    d_model: int = 512
+    d_ff: int = 2048
+    heads: int = 8
+    d_k: int | None = None  # d_model / heads unless set
+    d_v: int | None = None  # likewise
+    encoder_layers: int = 6
+    decoder_layers: int = 6
+    norm: Literal["post", "pre"] = "post"
+    dropout: float = 0.1  # on every sub-layer's output, and on embedding + position
+    attention_dropout: float = 0.0
+    relu_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _positive(self, "d_model", "d_ff", "heads", "d_k", "d_v", "encoder_layers", "decoder_layers")
+        _fraction(self, "dropout", "attention_dropout", "relu_dropout")
+        if self.d_model % 2:
+            raise ValueError(f"d_model ({self.d_model}) must be even: positions are sine and cosine pairs")
+        if self.d_model % self.heads and None in (self.d_k, self.d_v):
+            raise ValueError(
+                f"heads ({self.heads}) must divide d_model ({self.d_model}); change one, or set d_k and d_v"
+            )
+
+    @property
+    def key_size(self) -> int:
+        return self.d_k or self.d_model // self.heads
+
+    @property
+    def value_size(self) -> int:
+        return self.d_v or self.d_model // self.heads
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: int | None = 100_000
+    epochs: int | None = None  # stands for steps when set
+    batch_tokens: int = 25_000  # real target tokens per update, over all workers
+    seed: int = 1
+    precision: Precision = "auto"
+
+    learning_rate: float | None = None  # the peak; (d_model * warmup)^-0.5 unless set
+    warmup: int = 4_000
+    schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
+    label_smoothing: float = 0.1
+    adam_beta1: float = 0.9
+    adam_beta2: float = 0.98
+    adam_epsilon: float = 1e-9
+    clip_norm: float | None = None
+
+    checkpoint_every: int = 1_500
+    validate_every: int | None = None  # at every checkpoint unless set
+    validation_beam: int = 1
+    validation_sentences: int = 1_000  # dev BLEU uses this many; dev loss uses them all
+    patience: int | None = None  # stop after this many validations without a new best dev loss
+
+    # How a run executes and reports, rather than what it computes.
+    keep_checkpoints: int = 5
+    log_every: int = 50
+    micro_batch_tokens: int | None = None  # fitted to the device unless set
+    compile: bool | None = None  # where it pays unless set
+
+    def __post_init__(self) -> None:
+        _positive(self, "steps", "epochs", "batch_tokens", "learning_rate", "warmup", "adam_epsilon")
+        _positive(self, "clip_norm", "checkpoint_every", "validate_every", "validation_beam", "patience")
+        _positive(self, "validation_sentences", "keep_checkpoints", "log_every", "micro_batch_tokens")
+        _fraction(self, "label_smoothing", "adam_beta1", "adam_beta2")
+        if self.steps is None and self.epochs is None:
+            raise ValueError("steps or epochs must be set")
+        if not 0 <= self.seed < 2**32:
+            raise ValueError(f"seed ({self.seed}) must be from 0 to {2**32 - 1}")
+
+
+@dataclass(frozen=True)
+class DecodeConfig:
+    beam: int = 4
+    alpha: float = 0.6  # of the length penalty ((5 + length) / 6)^alpha
+    extra_length: int = 50  # an output may be this many pieces longer than its input
+
+    def __post_init__(self) -> None:
+        _positive(self, "beam")
+        for name in ("alpha", "extra_length"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise ValueError(f"{name} ({getattr(self, name)}) must be 0 or more")
+
+
+def _positive(config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if value is not None and not 0 < value < math.inf:
+            raise ValueError(f"{name} ({value}) must be above 0")
+
+
+def _fraction(config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if not 0 <= value < 1:
+            raise ValueError(f"{name} ({value}) must be at least 0 and below 1")
