@@ -1,0 +1,101 @@
+"""Bytes into lines. Only LF ends a line: CR, U+0085, U+2028 and form feeds inside one are text."""
+
+import codecs
+import logging
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from pipelines.corpora.streams import BLOCK_BYTES, Stream
+from pipelines.errors import UserError
+
+log = logging.getLogger(__name__)
+
+MAX_LINE_CHARACTERS = 2_000_000
+
+# Stands for bytes that do not decode. No valid text holds a lone surrogate, whereas real corpora hold U+FFFD.
+UNDECODABLE = "\udcff"
+_MARK_UNDECODABLE = "dragoman.mark"
+codecs.register_error(_MARK_UNDECODABLE, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
+
+
+def lines_of(stream: Stream, encoding: str) -> Iterator[str]:
+    """Each line without its end. Bytes that do not decode show as UNDECODABLE."""
+    return chain.from_iterable(_split(text_of(stream, encoding), str(stream)))
+
+
+def text_of(stream: Stream, encoding: str) -> Iterator[str]:
+    """The decoded text, a block at a time and without its byte-order mark."""
+    with stream.open() as file:
+        yield from _decode(iter(partial(file.read, BLOCK_BYTES), b""), encoding, str(stream))
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    """All lines of a file, compressed or not. Refuses any that does not decode."""
+    lines = list(lines_of(Stream(path, str(path)), encoding))
+    for number, line in enumerate(lines, 1):
+        if UNDECODABLE in line:
+            raise UserError(f"{path}, line {number}, is not valid {encoding}. Save the file as UTF-8.")
+    return lines
+
+
+def stream_lines(stream: BinaryIO, name: str) -> Iterator[list[str]]:
+    """The whole lines that have arrived so far, without waiting for more. Never drops a line."""
+    read_available = getattr(stream, "read1", stream.read)
+    blocks = iter(partial(read_available, BLOCK_BYTES), b"")
+    seen = 0
+    for lines in _split(_decode(blocks, "utf-8", name), name):
+        for index, line in enumerate(lines):
+            if UNDECODABLE in line:
+                log.warning("%s, line %d, is not valid UTF-8; reading U+FFFD there.", name, seen + index + 1)
+                lines[index] = line.replace(UNDECODABLE, "\ufffd")
+        seen += len(lines)
+        yield lines
+
+
+def _decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
+    at_start = True
+    for block in chain(blocks, [b""]):
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            raise UserError(f"{name} is not {encoding} ({error}). Set the right `encoding`.") from None
+        if at_start and text:
+            at_start = False
+            text = text.removeprefix("\ufeff")
+            # Most lines of UTF-16 are also valid UTF-8, with a NUL after each letter.
+            if text.count("\0") > max(len(text) // 5, 3) or (
+                text.startswith(UNDECODABLE * 2) and "\0" in text
+            ):
+                raise UserError(
+                    f"{name}, line 1, is not {encoding} text: it looks like UTF-16 or binary data. "
+                    "Save it as UTF-8, or set the corpus's `encoding`."
+                )
+        yield text
+
+
+def _split(texts: Iterable[str], name: str) -> Iterator[list[str]]:
+    unfinished = ""
+    seen = 0
+    for text in texts:
+        text = unfinished + text
+        lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+        if len(text) > MAX_LINE_CHARACTERS:
+            for number, line in enumerate(lines, seen + 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise UserError(
+                        f"{name}, line {number}, is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                        "Put one sentence on each line, and end lines with LF or CRLF."
+                    )
+        unfinished = lines.pop()
+        seen += len(lines)
+        if lines:
+            yield lines
+    if unfinished:
+        last = unfinished.removesuffix("\r")
+        if not seen and "\r" in last:
+            raise UserError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
+        yield [last]
