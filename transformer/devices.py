@@ -1,0 +1,57 @@
+"""What a device can do, and how to get the best from it."""
+
+import ctypes
+import logging
+import platform
+
+import torch
+
+from transformer.config import Precision
+from transformer.errors import ModelError
+
+logger = logging.getLogger(__name__)
+
+
+def find_device(name: str) -> torch.device:
+    """`auto` is the first GPU if there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    gpus = torch.cuda.device_count()
+    usable = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{index}" for index in range(gpus))]
+    if name not in usable:
+        raise ModelError(f"The device {name!r} cannot be used here. Choose from: auto, {', '.join(usable)}.")
+    return torch.device(name)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bf16; emulating it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    if precision == "fp32":
+        return torch.float32
+    if has_bf16(device):
+        return torch.bfloat16
+    if precision == "auto":
+        return torch.float32
+    logger.warning("This device has no bf16 instructions; train.precision=auto would be faster.")
+    return torch.bfloat16
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+        words in str(error) for words in ("can't allocate memory", "std::bad_alloc", "out of memory")
+    )
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc returning each large tensor to the kernel, only to fault its pages in at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**30)

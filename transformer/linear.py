@@ -1,0 +1,9 @@
+"""The linear layer."""
+
+from torch import nn
+
+
+class Linear(nn.Linear):
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        nn.init.zeros_(self.bias)

@@ -1,0 +1,20 @@
+"""Cross-entropy with label smoothing (section 5.4)."""
+
+import torch
+from torch import Tensor
+
+from transformer.vocabulary import PAD
+
+
+def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """The loss and the negative log-likelihood, each summed over the tokens whose gold is not PAD.
+
+    The target puts 1 - smoothing on the gold piece and spreads the rest evenly over the vocabulary.
+    logits [tokens, vocabulary], gold [tokens].
+    """
+    logits = logits.float()
+    log_normaliser = logits.logsumexp(dim=1)
+    nll = log_normaliser - logits.gather(1, gold[:, None]).squeeze(1)
+    loss = (1 - smoothing) * nll + smoothing * (log_normaliser - logits.mean(dim=1))
+    real = gold != PAD
+    return torch.where(real, loss, 0).sum(), torch.where(real, nll, 0).sum()

@@ -1,0 +1,60 @@
+"""Sentences laid end to end on one token axis, so that no work is spent on padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from transformer.attention import Scope
+from transformer.padded_attention import PaddedScope
+from transformer.vocabulary import BOS, EOS
+
+Sentences = Sequence[Sequence[int] | np.ndarray]  # piece ids, without BOS or EOS
+
+
+@dataclass
+class Tokens:
+    ids: Tensor  # [tokens]
+    positions: Tensor  # [tokens], from 0 in each sentence
+
+
+@dataclass
+class Batch:
+    source: Tokens  # each sentence, then EOS
+    target: Tokens  # BOS, then each sentence: the decoder's input, "shifted right"
+    gold: Tensor  # [target tokens], each sentence, then EOS: what the decoder should predict
+    encoder_scope: Scope  # a source token sees its whole sentence
+    decoder_scope: Scope  # a target token sees its sentence up to itself
+    cross_scope: Scope  # a target token sees its whole source
+
+
+class Packed:
+    """One side of a batch on the host, with EOS after each sentence."""
+
+    def __init__(self, sentences: Sentences) -> None:
+        self.lengths = np.array([len(sentence) + 1 for sentence in sentences])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.positions = np.arange(self.lengths.sum()) - np.repeat(self.starts, self.lengths)
+        self.ids = np.full(len(self.positions), EOS)
+        self.ids[self.positions < np.repeat(self.lengths - 1, self.lengths)] = np.concatenate(sentences)
+
+    def shifted_right(self) -> np.ndarray:
+        return np.where(self.positions == 0, BOS, np.roll(self.ids, 1))
+
+    def tokens(self, device: torch.device, *, shifted: bool = False) -> Tokens:
+        ids = self.shifted_right() if shifted else self.ids
+        return Tokens(torch.as_tensor(ids, device=device), torch.as_tensor(self.positions, device=device))
+
+
+def pack(sources: Sentences, targets: Sentences, device: torch.device) -> Batch:
+    source, target = Packed(sources), Packed(targets)
+    return Batch(
+        source=source.tokens(device),
+        target=target.tokens(device, shifted=True),
+        gold=torch.as_tensor(target.ids, device=device),
+        encoder_scope=PaddedScope(source.lengths, source.lengths, device),
+        decoder_scope=PaddedScope(target.lengths, target.lengths, device, causal=True),
+        cross_scope=PaddedScope(target.lengths, source.lengths, device),
+    )

@@ -1,0 +1,74 @@
+"""Encoded sentence pairs on disk: Arrow IPC files with one row per pair, read by memory map."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from transformer.errors import ModelError
+
+FORMAT = 1
+_FORMAT_KEY = b"dragoman.shard"
+
+
+def write_shard(
+    path: Path, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]], vocab_size: int
+) -> None:
+    """Write pairs of piece ids, without BOS or EOS."""
+    ids = pa.large_list(pa.uint16() if vocab_size <= 2**16 else pa.uint32())
+    schema = pa.schema([("source", ids), ("target", ids)], metadata={_FORMAT_KEY: str(FORMAT)})
+    rows = pa.record_batch([pa.array(sources, ids), pa.array(targets, ids)], schema=schema)
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        writer.write_batch(rows)
+
+
+class Pairs:
+    """The pairs of several shards, numbered in order. Only their lengths are held in memory."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        shards = [shard for shard in map(_map_shard, paths) if shard.num_rows]
+        self._first_rows = np.cumsum([0] + [shard.num_rows for shard in shards])
+        self._sources = [_Column(shard["source"]) for shard in shards]
+        self._targets = [_Column(shard["target"]) for shard in shards]
+        # Tokens as the model counts them: the pieces and EOS.
+        self.source_tokens = _token_counts(self._sources)
+        self.target_tokens = _token_counts(self._targets)
+
+    def __len__(self) -> int:
+        return len(self.target_tokens)
+
+    def take(self, rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The source ids and the target ids of the given pairs."""
+        shards = np.searchsorted(self._first_rows, rows, side="right") - 1
+        places = list(zip(shards.tolist(), (rows - self._first_rows[shards]).tolist(), strict=True))
+        return (
+            [self._sources[shard][row] for shard, row in places],
+            [self._targets[shard][row] for shard, row in places],
+        )
+
+
+class _Column:
+    def __init__(self, column: pa.LargeListArray) -> None:
+        self.offsets = column.offsets.to_numpy()
+        self.ids = column.values.to_numpy()
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.ids[self.offsets[row] : self.offsets[row + 1]]
+
+
+def _token_counts(columns: list[_Column]) -> np.ndarray:
+    counts = [np.diff(column.offsets).astype(np.int32) + 1 for column in columns]
+    return np.concatenate([np.empty(0, np.int32), *counts])
+
+
+def _map_shard(path: Path) -> pa.RecordBatch:
+    try:
+        with pa.memory_map(str(path)) as file:  # the mapping outlives the descriptor
+            reader = pa.ipc.open_file(file)
+            version = (reader.schema.metadata or {}).get(_FORMAT_KEY)
+            if version != str(FORMAT).encode():
+                raise ModelError(f"{path} is not a shard of format {FORMAT}. Encode the corpus again.")
+            return reader.get_batch(0)
+    except (pa.ArrowException, OSError) as error:
+        raise ModelError(f"The shard {path} cannot be read ({error}). Encode the corpus again.") from error

@@ -1,0 +1,98 @@
+"""One subword vocabulary for both languages (section 5.1), as a SentencePiece model."""
+
+import io
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+import sentencepiece
+
+from transformer.errors import ModelError
+
+PAD, UNKNOWN, BOS, EOS = range(4)
+
+_SPACE_MARK = "\u2581"  # SentencePiece writes a space as this, and so would read it back as one
+_RESERVED_PIECES = 4 + 256  # the ids above, and one piece per byte for characters never seen
+_TRAINER_THREADS = 4  # fixed, because the count is stored in the model and affects its rounding
+
+
+class Vocabulary:
+    """Turns text into piece ids and back without loss."""
+
+    def __init__(self, model: bytes) -> None:
+        self._model = model
+        self._processor = sentencepiece.SentencePieceProcessor()
+        try:
+            self._processor.load_from_serialized_proto(model)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise ModelError("The vocabulary is damaged: it is not a SentencePiece model.") from error
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls(Path(path).read_bytes())
+
+    def save(self, path: Path | str) -> None:
+        Path(path).write_bytes(self._model)
+
+    @classmethod
+    def learn(
+        cls, sentences: Iterable[str], size: int, *, algorithm: Literal["bpe", "unigram"] = "bpe"
+    ) -> Self:
+        """Learn `size` pieces, or as many as a small corpus has."""
+        corpus = [sentence for sentence in sentences if sentence.strip()]
+        if not corpus:
+            raise ModelError("A vocabulary cannot be learnt from a corpus with no text.")
+        model = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                # The trainer skips sentences over 4,192 bytes, which could leave it none.
+                sentence_iterator=(sentence[:1000] for sentence in corpus),
+                model_writer=model,
+                model_type=algorithm,
+                vocab_size=max(size, _RESERVED_PIECES),  # with fewer it fails before counting the alphabet
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                normalization_rule_name="identity",
+                remove_extra_whitespaces=False,
+                pad_id=PAD,
+                unk_id=UNKNOWN,
+                bos_id=BOS,
+                eos_id=EOS,
+                num_threads=_TRAINER_THREADS,
+                minloglevel=2,
+            )
+        except RuntimeError as error:
+            if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise ModelError(
+                    f"A vocabulary of {size} pieces cannot hold this corpus's alphabet. "
+                    f"Set vocab.size to {least[1]} or more."
+                ) from error
+            raise ModelError(f"A vocabulary cannot be learnt from this corpus: {error}") from error
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return self._processor.get_piece_size()
+
+    def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
+        """The ids of each text, without BOS or EOS."""
+        encoded = self._processor.encode(texts, num_threads=threads)
+        for row, text in enumerate(texts):
+            if _SPACE_MARK in text:
+                encoded[row] = self._encode_space_marks_as_bytes(text)
+        return encoded
+
+    def decode(self, ids: list[list[int]]) -> list[str]:
+        return [self._processor.decode(row) if row else "" for row in ids]
+
+    def _encode_space_marks_as_bytes(self, text: str) -> list[int]:
+        # NUL is never part of a learnt piece, so it can hold the place of each mark.
+        originals = iter(re.findall(f"[\0{_SPACE_MARK}]", text))
+        placeholder = self._byte_id(0)
+        ids: list[int] = []
+        for piece in self._processor.encode(text.replace(_SPACE_MARK, "\0")):
+            ids += map(self._byte_id, next(originals).encode()) if piece == placeholder else [piece]
+        return ids
+
+    def _byte_id(self, byte: int) -> int:
+        return self._processor.piece_to_id(f"<0x{byte:02X}>")
