@@ -111,7 +111,7 @@ class Jobs:
             try:
                 job = self._about("GET", job_id)
                 if job["status"] in FINAL_STATUSES:
-                    write_new(0, self.logs(job_id))
+                    log = self._send("GET", f"{_path(job_id)}/logs")
                     break
             except _Unreachable:
                 lost_at = lost_at or time.monotonic()
@@ -124,6 +124,11 @@ class Jobs:
                 lost_at = None
                 asyncio.run(self._stream_log(job_id, write_new))
             time.sleep(0.5)
+        if log.ok:
+            write_new(0, log.json()["logs"])
+        else:
+            # Ray cannot serve a log that is not UTF-8, but the job's status still stands.
+            write(f"The rest of the log cannot be read. {self._complaint(log)}\n")
         if job["status"] == "FAILED" and job["driver_exit_code"] is None:
             # The driver never ran or was lost, so the reason is not in its log.
             write(f"{job['message']}\n")
@@ -189,7 +194,7 @@ class Jobs:
         """Sends the log from its start, with offsets, until the job or the connection ends or goes quiet."""
         import aiohttp
 
-        url = f"{self.address}/api/jobs/{quote(job_id, safe='')}/logs/tail"
+        url = f"{self.address}/api/{_path(job_id)}/logs/tail"
         proxy = requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
         limit = aiohttp.ClientTimeout(total=GREETING_SECONDS)
         offset = 0
@@ -205,7 +210,7 @@ class Jobs:
     def _about(self, method: str, job_id: str, action: str = "") -> dict[str, Any]:
         # URL rules would turn an empty or dotted id into another endpoint.
         if job_id.strip("."):
-            reply = self._send(method, f"jobs/{quote(job_id, safe='')}{action}")
+            reply = self._send(method, _path(job_id) + action)
             if reply.status_code != HTTPStatus.NOT_FOUND:
                 return self._accepted(reply).json()
         raise ClusterError(f"{self.address} has no job {job_id!r}. `dragoman jobs list` shows the ids.")
@@ -235,10 +240,13 @@ class Jobs:
             return reply
         if reply.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise ClusterError(f"{self.address} no longer accepts the token. {TOKEN_CURE}")
-        # Ray replies with a whole traceback, whose last line is the cause.
-        cause = reply.text.strip().rpartition("\n")[2][:300]
         kind = _Unreachable if reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR else ClusterError
-        raise kind(f"{self.address} answered {reply.status_code}: {cause} See the head's dashboard logs.")
+        raise kind(f"{self._complaint(reply)} See the head's dashboard logs.")
+
+    def _complaint(self, reply: requests.Response) -> str:
+        # Ray replies with a whole traceback, whose last line is the cause.
+        cause = reply.text.strip().rpartition("\n")[2][:300].rstrip(".")
+        return f"{self.address} answered {reply.status_code}: {cause}."
 
     def _token(self) -> tuple[str, str]:
         """The token and where it came from, looked for in Ray's own order."""
@@ -251,6 +259,10 @@ class Jobs:
         if not re.fullmatch(r"[!-~]+", token):
             raise ClusterError(f"{self.address} needs a token, and {origin} holds none. {TOKEN_CURE}")
         return token, origin
+
+
+def _path(job_id: str) -> str:
+    return f"jobs/{quote(job_id, safe='')}"
 
 
 def _base_url(address: str) -> str:

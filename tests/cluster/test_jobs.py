@@ -133,12 +133,15 @@ def test_the_folder_arguments_and_variables_reach_every_node_as_given(jobs, ray_
 def test_failed_jobs_are_listed_with_their_status_log_and_exit_code(jobs, tmp_path):
     before = datetime.now(UTC).replace(microsecond=0)
     exits = submit_script(jobs, tmp_path, "print('bad recipe'); raise SystemExit(2)", name="en→de / small")
-    killed = submit_script(jobs, tmp_path, "import os; os.kill(os.getpid(), 9)", name="killed")
+    crash = "import os; os.write(1, bytes([255])); os.kill(os.getpid(), 9)"  # Ray cannot serve this log
+    killed = submit_script(jobs, tmp_path, crash, name="killed")
 
     status, log = finish(jobs, exits)
     assert (status, jobs.exit_code(exits)) == ("FAILED", 2)
     assert log == jobs.logs(exits) and log.count("bad recipe\n") == 1
-    assert (finish(jobs, killed)[0], jobs.exit_code(killed)) == ("FAILED", 137)
+    status, log = finish(jobs, killed)
+    assert (status, jobs.exit_code(killed)) == ("FAILED", 137)
+    assert "The rest of the log cannot be read" in log
     listed = jobs.list()[-2:]
     assert [(job.id, job.name, job.status) for job in listed] == [
         (exits, "en→de / small", "FAILED"),
