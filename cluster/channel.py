@@ -1,0 +1,41 @@
+"""A training worker's line to the driver: messages go out, and a request to stop comes back."""
+
+import threading
+from collections import deque
+from typing import Any
+
+import ray
+
+EXCHANGE_SECONDS = 0.25
+
+
+class Channel:
+    """Sending never waits on the network, so that it can be done inside the training loop."""
+
+    def __init__(self, supervisor: Any) -> None:
+        self.stop_requested = False
+        self._supervisor = supervisor
+        self._outbox: deque[object] = deque()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_exchanging, daemon=True)
+
+    def send(self, message: object) -> None:
+        self._outbox.append(message)
+
+    def __enter__(self) -> "Channel":
+        self._exchange()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._exchange()
+
+    def _keep_exchanging(self) -> None:
+        while not self._closing.wait(EXCHANGE_SECONDS):
+            self._exchange()
+
+    def _exchange(self) -> None:
+        messages = [self._outbox.popleft() for _ in range(len(self._outbox))]
+        self.stop_requested = ray.get(self._supervisor.exchange.remote(messages))

@@ -1,0 +1,160 @@
+"""Starting a private Ray on loopback, or joining the cluster that RAY_ADDRESS names."""
+
+import os
+import signal
+import site
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from cluster.errors import ClusterError
+
+NO_USAGE_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
+DEFAULTS = {
+    # Under `uv run`, Ray would upload the current folder and start workers on another interpreter.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+}
+PRIVATE_CLUSTER = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, the switch that binds to loopback
+    "RAY_worker_niceness": "0",
+    # Workers started ahead would have the wrong HOME, and never be used.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+}
+CONNECT_SECONDS = 5
+
+
+def joins_a_cluster() -> bool:
+    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+@contextmanager
+def ray_session() -> Iterator[None]:
+    """Connect to Ray for the length of the block. A connection that the caller made is left alone."""
+    for name, value in (NO_USAGE_REPORTS | DEFAULTS).items():
+        os.environ.setdefault(name, value)
+    import ray
+
+    if ray.is_initialized():
+        yield
+    elif joins_a_cluster():
+        with _joined(os.environ["RAY_ADDRESS"]):
+            yield
+    else:
+        with _private():
+            yield
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+
+    # Ray's sockets live here, and a socket's path is limited to about 100 bytes.
+    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        user = {"HOME": str(Path.home())}
+        head = {"HOME": str(_home_for_head(Path(folder))), "PYTHONUSERBASE": site.getuserbase()}
+        others = set(psutil.Process().children(recursive=True))
+        ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable when it was imported
+        try:
+            with _environment(NO_USAGE_REPORTS | PRIVATE_CLUSTER | head), _keeping_sigterm():
+                ray.init("local", include_dashboard=False, _temp_dir=folder, runtime_env={"env_vars": user})
+            yield
+        finally:
+            _shut_down(sparing=others)
+
+
+def _home_for_head(folder: Path) -> Path:
+    """Even with usage reports off, a head probes cloud metadata addresses unless HOME holds this file."""
+    home = folder / "home"
+    home.mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    tokens = Path.home() / ".ray"
+    tokens.mkdir(exist_ok=True)
+    (home / ".ray").symlink_to(tokens)
+    return home
+
+
+def _shut_down(sparing: set[psutil.Process]) -> None:
+    """Ray's agents and workers outlive `ray.shutdown()` by seconds, so end them too."""
+    import ray
+
+    started = set(psutil.Process().children(recursive=True)) - sparing
+    try:
+        ray.shutdown()
+    finally:
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(started, timeout=2)
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    _check_address(address)
+    try:
+        with _keeping_sigterm():
+            ray.init(address)
+    except ray.exceptions.AuthenticationError:
+        raise ClusterError(
+            f"The Ray cluster at {address} needs its token. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH to the "
+            "cluster's, or RAY_AUTH_MODE=disabled if it uses none."
+        ) from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise ClusterError(
+            f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}\n"
+            "Run this on one of the cluster's nodes, or use `dragoman submit`."
+        ) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _check_address(address: str) -> None:
+    """Ray retries a dead address for many minutes."""
+    if address == "auto":
+        return
+    if "://" in address:
+        raise ClusterError(
+            "RAY_ADDRESS is a URL, but `run` needs the head's HOST:PORT, or `auto`, on a node of the cluster. "
+            "From outside it, use `dragoman submit --address URL`."
+        )
+    try:
+        head = urlsplit(f"//{address}")
+        socket.create_connection((head.hostname, head.port or 0), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No Ray cluster answers at RAY_ADDRESS={address} ({error}). Correct it, or unset it to run here."
+        ) from None
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """`ray.init` installs a handler that would end the cluster before a last checkpoint is written."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGTERM) is not handler:
+            signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,81 @@
+"""Running a function over many items on Ray Data, or once on every node."""
+
+import pickle
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from cluster.errors import ClusterError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], *, gpu: bool = False
+) -> Iterator[tuple[int, Result]]:
+    """Yield `(index, function(items[index]))` as tasks finish, in any order.
+
+    Each item is one block of a Ray dataset. A task whose worker or node dies runs again elsewhere,
+    so `function` must be safe to repeat.
+    """
+    import ray.data
+
+    def apply(block: pa.Table) -> pa.Table:
+        outcomes = [pickle.dumps(_attempt(function, pickle.loads(item.as_py()))) for item in block["item"]]
+        return pa.table({"index": block["index"], "outcome": pa.array(outcomes, pa.large_binary())})
+
+    blocks = [pa.table({"index": [index], "item": [pickle.dumps(item)]}) for index, item in enumerate(items)]
+    # Plain tasks: an actor pool as large as the CPU count deadlocks.
+    dataset = ray.data.from_arrow(blocks).map_batches(
+        apply, batch_size=None, batch_format="pyarrow", num_cpus=1, num_gpus=int(gpu)
+    )
+    for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for row in block.to_pylist():
+            yield row["index"], _unwrap(pickle.loads(row["outcome"]))
+
+
+def on_every_node(function: Callable[[], Result], *, seconds: float) -> dict[str, Result]:
+    """What `function` returns on each living node, by the node's address."""
+    task = ray.remote(num_cpus=0, max_retries=0)(lambda: function())
+    pending = {
+        f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})": task.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        ).remote()
+        for node in ray.nodes()
+        if node["Alive"]
+    }
+    ray.wait(list(pending.values()), num_returns=len(pending), timeout=seconds)
+    results = {}
+    for node, reference in pending.items():
+        try:
+            results[node] = ray.get(reference, timeout=0)
+        except ray.exceptions.GetTimeoutError:
+            raise ClusterError(f"Node {node} did not answer in {seconds:.0f} s. Restart or remove it.") from None
+        except ray.exceptions.RayTaskError as error:
+            raise ClusterError(
+                f"Node {node} cannot run Dragoman: {str(error).strip().splitlines()[-1]}. Install the same "
+                "packages on every node, or use `dragoman submit`, which ships the code."
+            ) from None
+        except ray.exceptions.RayError:
+            continue  # it died, and will be given no work
+    return results
+
+
+def _attempt(function: Callable[[Any], Any], item: Any) -> Any:
+    """Exceptions travel as values, since Ray Data would bury their type and message under its own."""
+    try:
+        return function(item)
+    except Exception as error:
+        error.add_note(f"In a Ray task:\n{traceback.format_exc()}")
+        return error
+
+
+def _unwrap(outcome: Any) -> Any:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome

@@ -1,0 +1,150 @@
+"""Running a function on Ray Train's workers, and restarting them when one is lost."""
+
+import logging
+import os
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from cluster.capacity import Placement
+from cluster.channel import Channel
+from cluster.errors import ClusterError
+
+if TYPE_CHECKING:
+    import torch
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[Channel, "torch.device"], None]
+
+POLL_SECONDS = 0.25
+LEAST_SILENCE_SECONDS = 300  # starting workers on a busy machine takes minutes
+RESIZE_SECONDS = 10
+TRAIN_DEFAULTS = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    # Ray first retries the old size, before it learns that a node is dead, and sits out this wait.
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10",
+}
+
+
+@dataclass(frozen=True)
+class Restarting:
+    """A worker failed, and Ray Train is starting them all again."""
+
+    reason: str
+
+
+class Workers:
+    """A TorchTrainer at work. Leaving the `with` block ends it, finished or not."""
+
+    def __init__(self, work: Work, placement: Placement, wait: float) -> None:
+        self._patience = max(wait, LEAST_SILENCE_SECONDS)
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        actor: Any = ray.remote(num_cpus=0, max_concurrency=4, scheduling_strategy=here)(_Supervisor)
+        self._supervisor = actor.remote()
+        self._fit = self._supervisor.fit.remote(work, placement, self._supervisor)
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        ray.kill(self._supervisor)
+
+    def request_stop(self) -> None:
+        self._supervisor.request_stop.remote()
+
+    def messages(self) -> Iterator[object]:
+        """What the workers send, and `Restarting`, until they finish. A quiet moment yields None."""
+        try:
+            while True:
+                finished, _ = ray.wait([self._fit], timeout=POLL_SECONDS)
+                messages, silence = ray.get(self._supervisor.collect.remote())
+                yield from messages or [None]
+                if finished:
+                    ray.get(self._fit)
+                    return
+                if silence > self._patience:
+                    raise ClusterError(
+                        f"No worker has run for {silence:.0f} s. Free or add nodes, or raise cluster.wait; "
+                        "repeating the command continues from the last checkpoint."
+                    )
+        except ray.exceptions.RayError as error:
+            log.debug("Ray Train failed", exc_info=True)
+            raise ClusterError(
+                f"Ray Train failed: {_gist(error)} Repeating the command continues from the last checkpoint."
+            ) from None
+
+
+class _Supervisor:
+    """Calls `fit()`, which blocks and cannot be cancelled, and relays messages meanwhile."""
+
+    def __init__(self) -> None:
+        self._messages: deque[object] = deque()
+        self._stop_requested = False
+        self._last_heard = time.monotonic()
+
+    def exchange(self, messages: list[object]) -> bool:
+        self._messages.extend(messages)
+        self._last_heard = time.monotonic()
+        return self._stop_requested
+
+    def collect(self) -> tuple[list[object], float]:
+        messages = [self._messages.popleft() for _ in range(len(self._messages))]
+        return messages, time.monotonic() - self._last_heard
+
+    def request_stop(self) -> None:
+        self._stop_requested = True
+
+    def fit(self, work: Work, placement: Placement, supervisor: Any) -> None:
+        for name, value in TRAIN_DEFAULTS.items():
+            os.environ.setdefault(name, value)
+        import torch
+        from ray.train import FailureConfig, RunConfig, ScalingConfig, UserCallback
+        from ray.train.torch import TorchTrainer, get_device
+
+        from cluster.process_group import OwnAddressConfig
+
+        def on_each_worker() -> None:
+            torch.set_num_threads(placement.cpus)
+            with Channel(supervisor) as channel:
+                work(channel, get_device() if placement.gpu else torch.device("cpu"))
+
+        class ReportRestarts(UserCallback):
+            def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+                reasons = [f"worker {rank}: {_gist(error)}" for rank, error in worker_exceptions.items()]
+                ray.get(supervisor.exchange.remote([Restarting(reasons[0])]))
+
+        elastic = placement.least < placement.most
+        # `work` stores its own checkpoints, so Ray's storage holds only its bookkeeping.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as bookkeeping:
+            TorchTrainer(
+                on_each_worker,
+                torch_config=OwnAddressConfig(),
+                scaling_config=ScalingConfig(
+                    num_workers=(placement.least, placement.most) if elastic else placement.most,
+                    use_gpu=placement.gpu,
+                    resources_per_worker={"CPU": placement.cpus} | ({"GPU": 1} if placement.gpu else {}),
+                    elastic_resize_monitor_interval_s=RESIZE_SECONDS,
+                ),
+                run_config=RunConfig(
+                    storage_path=bookkeeping,
+                    failure_config=FailureConfig(max_failures=-1),  # the caller decides when to give up
+                    callbacks=[ReportRestarts()],
+                ),
+            ).fit()
+
+
+def _gist(error: BaseException) -> str:
+    """One line out of Ray's nested reports."""
+    text = str(error)
+    if "low on memory" in text:
+        return "its node ran out of memory; lower train.micro_batch_tokens or cluster.workers."
+    if "actor died" in text or "actor is temporarily unavailable" in text or "actor is dead" in text:
+        return "its process or its node is gone."
+    return (text.strip() or repr(error)).splitlines()[-1][:300]

@@ -1,0 +1,61 @@
+"""The checkpoints of one training, which outlive any one run of it."""
+
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pipelines.store.files import Damaged
+from pipelines.store.place import Place
+from pipelines.store.shelf import Output, Shelf, discard
+
+log = logging.getLogger(__name__)
+
+
+def step_of(checkpoint: Output) -> int:
+    return int(checkpoint.key.removeprefix("step-"))
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: Place
+
+    def up_to(self, last_step: float) -> list[Output]:
+        """The finished checkpoints, one for each step, oldest first."""
+        by_step = {step_of(checkpoint): checkpoint for checkpoint in Shelf(self.folder).outputs()}
+        return [by_step[step] for step in sorted(by_step) if step <= last_step]
+
+    def newest_whole(self, last_step: int) -> Output | None:
+        for checkpoint in reversed(self.up_to(last_step)):
+            if is_whole(checkpoint):
+                return checkpoint
+        return None
+
+    @contextmanager
+    def saving(self, step: int) -> Iterator[Output]:
+        with Shelf(self.folder).making(f"step-{step:08d}") as checkpoint:
+            yield checkpoint
+
+    def prune(self, step: int, *, every: int, keep: int, pinned: Collection[int]) -> None:
+        """Before `step`, keep the last `keep` on schedule, the best by dev loss, and the pinned."""
+        checkpoints = self.up_to(step)
+        scored = [checkpoint for checkpoint in checkpoints if "dev/loss" in checkpoint.metrics]
+        kept = [checkpoint for checkpoint in checkpoints if step_of(checkpoint) % every == 0][-keep:]
+        kept += sorted(scored, key=lambda checkpoint: checkpoint.metrics["dev/loss"])[:1]
+        kept += [checkpoint for checkpoint in checkpoints if step_of(checkpoint) in pinned]
+        folders = {checkpoint.folder for checkpoint in kept}
+        for key in self.folder.children():
+            if key.name.startswith("step-") and key.name < f"step-{step:08d}":
+                for attempt in set(key.children()) - folders:  # half-written ones too
+                    discard(attempt)
+
+
+def is_whole(checkpoint: Output) -> bool:
+    """A damaged checkpoint is named and removed, so that it is written again."""
+    try:
+        checkpoint.verify()
+    except Damaged as damage:
+        log.warning("The checkpoint of step %d cannot be used: %s.", step_of(checkpoint), damage)
+        discard(checkpoint.folder)
+        return False
+    return True
