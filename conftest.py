@@ -1,1 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
 pytest_plugins = ["tests.servers.fixtures"]
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The folder of real corpora."""
+    if not os.environ.get("DRAGOMAN_MIRROR"):
+        pytest.skip("needs real corpora: set DRAGOMAN_MIRROR to a folder that holds them")
+    return Path(os.environ["DRAGOMAN_MIRROR"]).resolve()
