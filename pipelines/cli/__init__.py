@@ -1,0 +1,53 @@
+"""The `dragoman` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from pipelines.cli import preview
+from pipelines.errors import explain
+from pipelines.interrupts import exit_status, raising_on_signals
+
+app = typer.Typer(
+    help="From raw parallel text to a trained, scored and registered Transformer.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(preview.preview)
+
+
+@app.callback()
+def _before_any_command() -> None:
+    from pipelines.terminal import terminal
+
+    terminal.show_notices()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+
+
+def main() -> None:
+    try:
+        with raising_on_signals():
+            app(prog_name="dragoman")
+    except SystemExit as ending:
+        # typer turns an interrupt into the status of SIGINT, whichever signal it was.
+        sys.exit(exit_status() if ending.code == 128 + signal.SIGINT else ending.code)
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        logging.getLogger(__name__).error("%s", message)
+        _drop_unwritable_output()
+        sys.exit(2)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try a full disk again on its way out, and print a second complaint."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,47 @@
+"""Ctrl-C and SIGTERM, which both end a command as a KeyboardInterrupt."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+# Ray replaces the exception when it interrupts one of its calls, so the signal is kept here.
+_received: list[int] = []
+
+
+def exit_status() -> int:
+    return 128 + (_received[0] if _received else signal.SIGINT)
+
+
+def raising_on_signals() -> AbstractContextManager[None]:
+    return _handling(_interrupt)
+
+
+@contextmanager
+def deferring_signals() -> Iterator[threading.Event]:
+    """The first signal sets the event, and interrupts only once the block ends. A second does not wait."""
+    asked = threading.Event()
+    with _handling(lambda: _interrupt() if asked.is_set() else asked.set()):
+        yield asked
+    if asked.is_set():
+        _interrupt()
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _handling(action: Callable[[], None]) -> Iterator[None]:
+    def handle(number: int, _frame: object) -> None:
+        _received.append(number)
+        action()
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

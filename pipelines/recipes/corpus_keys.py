@@ -1,0 +1,82 @@
+"""The keys under `data`: the short ways to write corpora, and paths relative to whoever wrote them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipelines.corpora import Corpus
+from pipelines.errors import UserError
+
+
+def set_data_key(data: dict[str, Any], names: list[str], value: Any, base: Path) -> None:
+    """Set `data.NAMES`. Afterwards `train` is a list of maps, `dev` a map, and `test` a map of maps."""
+    role, *rest = names
+    if role == "train":
+        _set_train(data, rest, value, base)
+    elif role == "test":
+        _set_test(data, rest, value, base)
+    elif role == "dev":
+        update = {".".join(rest): value} if rest else value
+        # A map without a path adjusts the corpus that is there; anything else names a new one.
+        adjusts = isinstance(update, dict) and not {"path", "holdout"} & update.keys()
+        data["dev"] = _adjusted(data.get("dev"), update, base) if adjusts else _corpus(update, base)
+    else:
+        data[".".join(names)] = value
+
+
+def _set_train(data: dict[str, Any], rest: list[str], value: Any, base: Path) -> None:
+    if not rest:
+        listed = value if isinstance(value, list) and not _is_two_sides(value) else [value]
+        data["train"] = [] if value is None else [_corpus(corpus, base) for corpus in listed]
+        return
+    corpora = data.setdefault("train", [])
+    if not rest[0].isdecimal():
+        if len(corpora) > 1:
+            raise UserError(f"data.train holds several corpora. Choose one, as in data.train.0.{rest[0]}.")
+        rest = ["0", *rest]
+    index = int(rest[0])
+    if index > len(corpora):
+        raise UserError(f"data.train has no corpus {index}: it holds {len(corpora)}, numbered from 0.")
+    there = corpora[index] if index < len(corpora) else None
+    key = ".".join(rest[1:])
+    corpora[index : index + 1] = [_adjusted(there, {key: value}, base) if key else _corpus(value, base)]
+
+
+def _set_test(data: dict[str, Any], rest: list[str], value: Any, base: Path) -> None:
+    if not rest:
+        by_name = value if isinstance(value, dict | None) and "path" not in (value or {}) else {"test": value}
+        data["test"] = {name: _corpus(corpus, base) for name, corpus in (by_name or {}).items()}
+        return
+    sets = data.setdefault("test", {})
+    if len(rest) > 1 and rest[-1] in Corpus.model_fields:
+        name = ".".join(rest[:-1])
+        sets[name] = _adjusted(sets.get(name), {rest[-1]: value}, base)
+    elif value is None:
+        sets.pop(".".join(rest), None)
+    else:
+        sets[".".join(rest)] = _corpus(value, base)
+
+
+def _adjusted(corpus: Any, update: dict[str, Any], base: Path) -> Any:
+    return (corpus if isinstance(corpus, dict) else {}) | _corpus(update, base)
+
+
+def _corpus(value: Any, base: Path) -> Any:
+    corpus = {"path": value} if isinstance(value, str | list) else value
+    if not isinstance(corpus, dict) or "path" not in corpus:
+        return corpus
+    try:
+        return corpus | {"path": Corpus(path=corpus["path"]).anchored(base).path}
+    except ValidationError:
+        return corpus  # refused later, with its key
+
+
+def _is_two_sides(names: list[Any]) -> bool:
+    """Whether a list is one corpus, like [train.en, train.de], rather than two."""
+    if len(names) != 2 or not all(isinstance(name, str) for name in names):
+        return False
+    side = r"[^{]*\.(?!tsv|csv|tmx|xml|tgz|tar|zip|gz|xz|zst|txt|tab)([a-z]{2,3}(?:[-_]\w+)?)(?:\.(?:gz|bz2|xz|zst))?"
+    first, second = (re.fullmatch(side, name, re.IGNORECASE) for name in names)
+    return bool(first and second and first[1] != second[1])

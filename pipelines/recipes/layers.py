@@ -1,0 +1,107 @@
+"""From a name and overrides to one recipe: what it extends, then itself, then each KEY=VALUE."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipelines.errors import UserError
+from pipelines.recipes.corpus_keys import set_data_key
+from pipelines.recipes.document import parse, read_document
+from pipelines.recipes.problems import describe, unknown_key
+from pipelines.recipes.schema import DEFAULTS, Recipe
+
+MAX_EXTENDS = 20
+_BUILT_IN = Path(__file__).parent
+_SECTIONS = {key.partition(".")[0] for key in DEFAULTS}
+_STAND_INS = {"train.steps": "epochs", "train.epochs": "steps"}  # the one set later wins
+
+
+def built_in_recipes() -> dict[str, str]:
+    """Each name, with the comment that opens its file."""
+    files = sorted(_BUILT_IN.glob("*.yaml"))
+    return {file.stem: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for file in files}
+
+
+def load_recipe(name: str | Path, overrides: Sequence[str] = (), *, runnable: bool = True) -> Recipe:
+    path = _find(str(name), Path.cwd())
+    keys: dict[str, Any] = {section: {} for section in _SECTIONS}
+    for file, document in reversed(_ancestry(path)):
+        for key, value in document.items():
+            _set(keys, key, value, file.parent)
+    for override in overrides:
+        _set(keys, *_split(override), Path.cwd())
+    if keys["register"].get("name") is None:
+        keys["register"]["name"] = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:100] or "model"
+    try:
+        recipe = Recipe.model_validate(keys)
+    except ValidationError as error:
+        raise UserError(describe(error)) from None
+    missing = [f"data.{key}" for key in ("source", "target", "train", "dev") if not getattr(recipe.data, key)]
+    if runnable and missing:
+        raise UserError(
+            f"The recipe {name} does not set {', '.join(missing)}. Set them in a recipe that extends it, or as "
+            "in: data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
+        )
+    return recipe
+
+
+def _find(name: str, base: Path, extended_by: Path | None = None) -> Path:
+    built_in = built_in_recipes()
+    if name in built_in:
+        return _BUILT_IN / f"{name}.yaml"
+    path = base / Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    neighbours = [file.name for file in path.parent.glob("*.y*ml")]
+    nearest = difflib.get_close_matches(path.name.lower(), [*neighbours, *built_in], n=1)
+    raise UserError(
+        f"{f'{extended_by} extends {name}, which' if extended_by else name} is neither a built-in recipe nor a "
+        f"file. {f'Did you mean {nearest[0]}?' if nearest else '`dragoman recipes` lists the built-in ones.'}"
+    )
+
+
+def _ancestry(path: Path) -> list[tuple[Path, dict[str, Any]]]:
+    layers = [(path, read_document(path))]
+    while (parent := layers[-1][1].pop("extends", None)) is not None:
+        child = layers[-1][0]
+        if not isinstance(parent, str):
+            raise UserError(f"`extends` in {child} must name one recipe.")
+        path = _find(parent, child.parent, child)
+        if len(layers) > MAX_EXTENDS or any(path.samefile(file) for file, _ in layers):
+            raise UserError(f"{child} extends {parent} in a circle, or over {MAX_EXTENDS} deep. Break the chain.")
+        layers.append((path, read_document(path)))
+    return layers
+
+
+def _split(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise UserError(f"{override!r} is not a setting. Write KEY=VALUE with no spaces, as in train.steps=100.")
+    # Only lists, maps, quotes and null are YAML, so that a path such as {lang}.txt or a#1 needs no quotes.
+    is_yaml = re.fullmatch(r"""\[.*\]|\{.*:.*\}|\{\}|".*"|'.*'|null|~|""", text.strip(), re.DOTALL)
+    return key.strip(), parse(text, f"The value of {key}") if is_yaml else text
+
+
+def _set(keys: dict[str, Any], dotted: str, value: Any, base: Path) -> None:
+    """Relative paths in `value` start from `base`."""
+    section, *names = dotted.split(".")
+    if section not in _SECTIONS:
+        raise UserError(unknown_key(dotted))
+    if not names:
+        if not isinstance(value, dict | None):
+            example = next(key for key in DEFAULTS if key.startswith(f"{section}."))
+            raise UserError(f"`{section}` is a group of keys, not a value. Set one of them, such as {example}.")
+        for name, inner in (value or {}).items():
+            _set(keys, f"{section}.{name}", inner, base)
+    elif f"{section}.{names[0]}" not in DEFAULTS or (section != "data" and len(names) > 1):
+        raise UserError(unknown_key(dotted))
+    elif section == "data":
+        set_data_key(keys["data"], names, value, base)
+    else:
+        keys[section][names[0]] = value
+        if dotted in _STAND_INS and value is not None:
+            keys["train"][_STAND_INS[dotted]] = None

@@ -1,0 +1,176 @@
+"""Every recipe key, with its default. The model's, training's and decoding's are in `transformer.config`."""
+
+import re
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from pipelines.corpora import Corpus
+from transformer.config import DecodeConfig, ModelConfig, TrainConfig
+
+
+def _matching(pattern: str, rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} cannot be used: {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _dev_kind(value: Any) -> str:
+    is_holdout = isinstance(value, Holdout) or (isinstance(value, dict) and "holdout" in value)
+    return "<holdout>" if is_holdout else "<corpus>"
+
+
+Count = Annotated[int, Field(gt=0, lt=2**31)]
+Language = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,31}", "give a language code, such as en or pt-BR")]
+# These become file names, metric names and parts of URIs.
+Name = Annotated[str, _matching(r"\w[\w.-]{0,99}", "a name has up to 100 letters, digits, '.', '_' and '-'")]
+OrOff = BeforeValidator(lambda value: None if str(value).lower() in ("off", "false", "no", "none") else value)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+
+
+class Holdout(Section):
+    holdout: Count
+
+
+class Data(Section):
+    source: Language | None = None
+    target: Language | None = None
+    train: list[Corpus] = []
+    dev: (
+        Annotated[
+            Annotated[Corpus, Tag("<corpus>")] | Annotated[Holdout, Tag("<holdout>")], Discriminator(_dev_kind)
+        ]
+        | None
+    ) = None
+    test: dict[Name, Corpus] = {}
+
+    @model_validator(mode="after")
+    def _two_languages(self) -> Self:
+        if self.source and self.source.lower() == (self.target or "").lower():
+            raise ValueError(f"source and target are both {self.source}; give two different codes")
+        return self
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        assert self.source and self.target
+        return self.source, self.target
+
+    def corpora(self) -> dict[str, Corpus]:
+        """Every corpus, by its recipe key."""
+        named = {f"data.train.{index}": corpus for index, corpus in enumerate(self.train)}
+        named |= {"data.dev": self.dev} if isinstance(self.dev, Corpus) else {}
+        return named | {f"data.test.{name}": corpus for name, corpus in self.test.items()}
+
+
+class Clean(Section):
+    unicode: bool = True
+    whitespace: bool = True
+    empty: bool = True
+    max_words: Annotated[Count | None, OrOff] = 250
+    max_ratio: Annotated[Annotated[float, Field(ge=1)] | None, OrOff] = 3.0
+    copies: bool = True
+    language: bool = False
+    duplicates: bool = True
+    overlap: bool = True
+
+    @property
+    def normalisation(self) -> dict[str, bool]:
+        return {"unicode": self.unicode, "whitespace": self.whitespace}
+
+
+class Vocab(Section):
+    size: int = Field(37_000, gt=0, le=1_000_000)
+    algorithm: Literal["bpe", "unigram"] = "bpe"
+    sample: Count = 1_000_000
+    seed: int = Field(1, ge=0)
+
+
+class Encode(Section):
+    max_tokens: Annotated[Count | None, OrOff] = 512
+
+
+class Average(Section):
+    last: Count = 5
+
+
+class Cluster(Section):
+    workers: tuple[Count, Count] | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    wait: float = Field(600, ge=0)
+    retries: int = Field(5, ge=0)
+
+    @field_validator("workers", mode="before")
+    @classmethod
+    def _number_or_range(cls, value: Any) -> Any:
+        if value in (None, "auto"):
+            return None
+        return value if isinstance(value, list | tuple) else (value, value)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.workers and self.workers[0] > self.workers[1]:
+            raise ValueError(f"workers {list(self.workers)} is not a range; write [least, most]")
+        return self
+
+
+class Register(Section):
+    name: Name = "model"  # loading a recipe puts the recipe's own name here
+
+
+class Tracking(Section):
+    experiment: str = Field("dragoman", min_length=1, max_length=250)
+
+
+class Recipe(Section):
+    data: Data = Data()
+    clean: Clean = Clean()
+    vocab: Vocab = Vocab()
+    encode: Encode = Encode()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    average: Average = Average()
+    decode: DecodeConfig = DecodeConfig()
+    cluster: Cluster = Cluster()
+    registration: Register = Field(Register(), alias="register")  # every pydantic model has a `register`
+    tracking: Tracking = Tracking()
+
+    @property
+    def name(self) -> str:
+        return self.registration.name
+
+    def as_written(self) -> dict[str, Any]:
+        """Every key, in a form that loads as the same recipe."""
+        written = self.model_dump(mode="json", by_alias=True)
+        written["data"] |= self.data.model_dump(mode="json", exclude_defaults=True)
+        return written
+
+    def settings(self, *sections: str, without: Collection[str] = ()) -> dict[str, Any]:
+        """The keys of these sections, by their dotted names."""
+        written = self.as_written()
+        keys = {f"{section}.{key}": value for section in sections for key, value in written[section].items()}
+        return {key: value for key, value in keys.items() if key not in without}
+
+
+DEFAULTS = Recipe().settings(*Recipe().as_written())
+
+
+def changed_from_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """Only these are hashed, so a version that adds a key still finds the outputs of earlier ones."""
+    return {key: value for key, value in settings.items() if key not in DEFAULTS or DEFAULTS[key] != value}
