@@ -71,11 +71,13 @@ class TrainConfig:
     log_every: int = 50
     micro_batch_tokens: int | None = None  # fitted to the device unless set
     compile: bool | None = None  # where it pays unless set
+    profile_steps: int | None = None  # record a profiler trace of this many steps
 
     def __post_init__(self) -> None:
         _positive(self, "steps", "epochs", "batch_tokens", "learning_rate", "warmup", "adam_epsilon")
         _positive(self, "clip_norm", "checkpoint_every", "validate_every", "validation_beam", "patience")
         _positive(self, "validation_sentences", "keep_checkpoints", "log_every", "micro_batch_tokens")
+        _positive(self, "profile_steps")
         _fraction(self, "label_smoothing", "adam_beta1", "adam_beta2")
         if self.steps is None and self.epochs is None:
             raise ValueError("steps or epochs must be set")

@@ -2,7 +2,7 @@
 
 import time
 
-_WARM_UP_STEPS = 5
+WARM_UP_STEPS = 5
 
 
 class Throughput:
@@ -18,7 +18,7 @@ class Throughput:
         self._clock = time.perf_counter()
 
     def count_step(self, tokens: int) -> None:
-        if self._steps == _WARM_UP_STEPS:  # they counted only while there was nothing else
+        if self._steps == WARM_UP_STEPS:  # they counted only while there was nothing else
             self._tokens, self._seconds, self._recorded = 0, 0.0, (0, 0.0)
         self._steps += 1
         self._tokens += tokens

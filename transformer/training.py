@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict, deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -16,10 +17,11 @@ from transformer.config import ModelConfig, TrainConfig
 from transformer.devices import is_out_of_memory, reuse_freed_memory
 from transformer.errors import TrainingError
 from transformer.model import Transformer
+from transformer.profiling import Profiler
 from transformer.schedule import learning_rate
 from transformer.shards import Pairs
 from transformer.step import PendingReport, Trainer
-from transformer.throughput import Throughput
+from transformer.throughput import WARM_UP_STEPS, Throughput
 from transformer.validation import dev_metrics, is_validation_step, loss_metrics, out_of_patience
 from transformer.workers import Workers
 
@@ -114,6 +116,7 @@ class _Run:
         if resume:
             self._restore(resume)
         self.throughput = Throughput()
+        self.profiler = Profiler(self._steps_to_profile(), hooks.trace)
         self.stopping = False
         # The host reads a GPU's report a step late, so that the GPU always has work queued.
         self.lag = 1 if device.type == "cuda" else 0
@@ -123,7 +126,7 @@ class _Run:
 
     def run(self) -> Outcome:
         first_step = self.step
-        with self.saver:
+        with self.saver, closing(self.profiler):
             reason = self._reason_to_end()
             if reason == "finished" and not self._validated():  # a longer run was cut back to here
                 self._record(self._validate())
@@ -140,8 +143,11 @@ class _Run:
         self.step += 1
         rows = self.batches[self.step]
         stop = bool(self.hooks and self.hooks.should_stop())
+        self.profiler.before(self.step)
         self.unread.append((self.step, rows, self.trainer.step(self.step, rows, self._rate(), stop)))
         self._read_reports(leave=self.lag)
+        if self.profiler.after(self.step):
+            self.throughput.restart_clock()
 
     def _attend_to_step(self) -> Reason | None:
         """Record, validate and save, where each is due."""
@@ -192,6 +198,12 @@ class _Run:
             self.throughput.count_step(tokens)
             if self.hooks:
                 self.hooks.progress(step, self.total_steps, self.throughput.overall())
+
+    def _steps_to_profile(self) -> range:
+        """Those that follow the warm-up, or as late as a short run allows."""
+        count = (self.config.profile_steps or 0) if self.hooks else 0
+        first = max(min(self.step + WARM_UP_STEPS, self.total_steps - count), self.step) + 1
+        return range(first, first + count)
 
     def _rate(self) -> float:
         return learning_rate(self.step, self.total_steps, self.trainer.model.config.d_model, self.config)
