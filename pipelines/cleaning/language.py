@@ -1,0 +1,34 @@
+"""Language identification, by py3langid, which ships its model."""
+
+from functools import cache
+from typing import Any
+
+from pipelines.errors import UserError
+
+# A short sentence fits many languages, and is kept unless the identifier is this sure of another.
+CONFIDENCE = 0.9
+
+
+def check_languages(languages: tuple[str, str]) -> None:
+    known = _identifier().nb_classes
+    for language in languages:
+        if _code(language) not in known:
+            raise UserError(f"clean.language cannot identify {language}. Turn it off; it knows {' '.join(known)}.")
+
+
+def is_other_language(text: str, language: str) -> bool:
+    found, probability = _identifier().classify(text)
+    return found != _code(language) and probability > CONFIDENCE
+
+
+def _code(language: str) -> str:
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
+@cache
+def _identifier() -> Any:
+    try:
+        from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    except ImportError:
+        raise UserError("clean.language needs the `langid` extra. Install it: pip install py3langid") from None
+    return LanguageIdentifier.from_pickled_model(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,22 @@
+"""Writing the kept pairs. Shards have a fixed size, so their bytes depend on those pairs and nothing else."""
+
+import pyarrow as pa
+
+from pipelines.cleaning.raw import Rows
+from pipelines.cleaning.rules import normalised
+from pipelines.recipes.schema import Clean
+from pipelines.store.files import Files, Stored
+from pipelines.store.place import Place
+from pipelines.texts import PAIRS, write_table
+
+SHARD_PAIRS = 50_000
+
+
+def write_shard(settings: Clean, folder: Place, shard: tuple[int, list[Rows]]) -> dict[str, Stored]:
+    number, parts = shard
+    raw = pa.concat_tables(part.read() for part in parts)
+    columns = {side: normalised(settings, raw[side].to_pylist()) for side in PAIRS.names}
+    written = Files(folder)
+    with written.writing() as scratch:
+        write_table(pa.table(columns, PAIRS), scratch / "train" / f"{number:05d}.arrow")
+    return written.files

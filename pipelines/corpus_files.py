@@ -1,0 +1,56 @@
+"""The files behind a recipe's corpora, each known by its content and not by its place or date."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipelines.corpora import Resource, obtain, resources
+from pipelines.recipes import Recipe
+from pipelines.store.files import digest, sha256
+from pipelines.store.place import Place
+from pipelines.store.workdir import Workdir
+from pipelines.terminal import terminal
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    corpus: str  # its recipe key
+    label: str
+    resource: Resource
+    fingerprint: str  # a local file's SHA-256; for a download, a digest of its checksum or else its URL
+
+    def download_folder(self, workdir: Workdir) -> Path:
+        return workdir.downloads / self.fingerprint[:16]
+
+    def obtain(self, workdir: Workdir) -> Path:
+        with terminal.progress(self.resource.name) as advance:
+
+            def progress(done: int, total: int | None) -> None:
+                advance(done, total, f"{done / 1e6:,.0f} MB")
+
+            return obtain(self.resource, self.download_folder(workdir), progress)
+
+    def sha256(self, path: Path) -> str:
+        return self.fingerprint if self.resource.is_local else sha256(Place(str(path)))
+
+
+def corpus_files(recipe: Recipe) -> list[CorpusFile]:
+    named = [
+        (key, resource)
+        for key, corpus in recipe.data.corpora().items()
+        for resource in resources(corpus, *recipe.data.languages)
+    ]
+    with ThreadPoolExecutor(4) as hashers:
+        fingerprints = list(hashers.map(_fingerprint, [resource for _, resource in named]))
+    seen: Counter[str] = Counter()
+    files = []
+    for (key, resource), fingerprint in zip(named, fingerprints, strict=True):
+        # The name is part of a file's identity, since it tells the format. The position tells the side.
+        seen[key] += 1
+        files.append(CorpusFile(key, f"{resource.name} (file {seen[key]} of {key})", resource, fingerprint))
+    return files
+
+
+def _fingerprint(resource: Resource) -> str:
+    return sha256(Place(resource.location)) if resource.is_local else digest(resource.checksum or resource.location)

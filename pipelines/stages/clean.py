@@ -1,0 +1,133 @@
+"""clean: read every corpus, set dev and test aside untouched, and keep the pairs worth training on."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pipelines.cleaning import report, rules, selection, shards
+from pipelines.cleaning.language import check_languages
+from pipelines.cleaning.raw import RawPairs, Rows
+from pipelines.context import Run
+from pipelines.corpora import Corpus, Pair, read_pairs
+from pipelines.errors import UserError
+from pipelines.recipes import Holdout, Recipe
+from pipelines.stages.stage import Stage
+from pipelines.store.files import Damaged, Files, digest, sha256
+from pipelines.store.place import Place
+from pipelines.store.shelf import Output
+from pipelines.terminal import terminal
+from pipelines.texts import HeldOut
+from pipelines.tracking.report import Dataset, Report
+
+TRAIN, DEV, TEST = "train/", "dev.arrow", "test/"  # the parts of the output
+PLOT = "lengths.png"
+
+
+class Clean(Stage):
+    name = "clean"
+    needs = ("fetch",)
+
+    def settings(self, recipe: Recipe) -> dict[str, Any]:
+        settings = recipe.settings("data", "clean", without=("data.train", "data.dev", "data.test"))
+        for key, corpus in recipe.data.corpora().items():
+            options = corpus.model_dump(mode="json", exclude_defaults=True, exclude={"path", "sha256"})
+            options |= {"path": corpus.path} if corpus.in_catalogue else {}
+            settings |= {f"{key}.{option}": value for option, value in options.items()}
+        if isinstance(recipe.data.dev, Holdout):
+            settings["data.dev.holdout"] = recipe.data.dev.holdout
+        return settings
+
+    def inputs(self, run: Run) -> dict[str, str]:
+        return run.outputs["fetch"].details["sha256"]
+
+    def make(self, run: Run, output: Output) -> None:
+        data, settings = run.recipe.data, run.recipe.clean
+        if settings.language:
+            check_languages(data.languages)
+        sets = {f"{TEST}{name}.arrow": _held_out(run, f"data.test.{name}") for name in data.test}
+        if isinstance(data.dev, Corpus):
+            sets[DEV] = _held_out(run, "data.dev")
+        raw = RawPairs(Files(output.folder / "scratch"))
+        spans = _read_training_corpora(run, raw)
+
+        judge = partial(rules.judge, settings, data.languages)
+        facts = np.concatenate(run.spread("clean", judge, [Rows(chunk) for chunk in raw.chunks]))
+        if settings.duplicates:
+            selection.drop_duplicates(facts)
+        if isinstance(data.dev, Holdout):
+            pairs = raw.look_up(selection.hold_out(facts, data.dev.holdout).tolist()).values()
+            sets[DEV] = HeldOut([pair["source"] for pair in pairs], [[pair["target"]] for pair in pairs])
+        if settings.overlap:
+            selection.drop_overlap(facts, settings, sets.values())
+        rows = selection.weighted_rows(facts, zip(spans, [corpus.weight for corpus in data.train], strict=True))
+        output.metrics.update(report.counts(facts))
+        if not len(rows):
+            raise UserError(f"No training pair is left: {self.summary(output)}. Check the corpus, or those rules.")
+
+        parts = [raw.locate(rows[first:][: shards.SHARD_PAIRS]) for first in range(0, len(rows), shards.SHARD_PAIRS)]
+        for written in run.spread("clean", partial(shards.write_shard, settings, output.folder), list(enumerate(parts))):
+            output.files |= written
+        corpora = {f"{corpus.name} (data.train.{index})": spans[index] for index, corpus in enumerate(data.train)}
+        with output.writing() as folder:
+            for name, held_out in sets.items():
+                held_out.write(folder / name)
+            (folder / "report.json").write_text(json.dumps(report.tables(raw, facts, corpora), indent=1))
+            report.plot_lengths(facts, data.languages, folder / PLOT)
+        output.details["training_rows"] = len(rows)
+        raw.scratch.folder.remove()
+
+    def summary(self, output: Output) -> str:
+        metrics = output.metrics
+        dropped = [
+            f"{name.removeprefix('dropped/')} {count:,}"
+            for name, count in metrics.items()
+            if name.startswith("dropped/") and count
+        ]
+        kept = f"kept {metrics['pairs_kept']:,} of {metrics['pairs_read']:,} pairs"
+        return f"{kept}; dropped by {', '.join(dropped)}" if dropped else kept
+
+    def report(self, run: Run, output: Output) -> Report:
+        datasets = []
+        for key, corpus in run.recipe.data.corpora().items():
+            files = [file for file in run.corpus_files if file.corpus == key]
+            content = digest([corpus.member, corpus.limit, *(output.manifest.inputs[file.label] for file in files)])
+            datasets.append(Dataset(corpus.name, key.split(".")[1], content, files[0].resource.shown))
+        return Report(
+            metrics=output.metrics,
+            tables=json.loads(output.read("report.json")),
+            files=output.only(PLOT),
+            datasets=datasets,
+        )
+
+
+def _read_training_corpora(run: Run, raw: RawPairs) -> list[slice]:
+    """Read before Ray starts, so that a faulty corpus is refused at once."""
+    with terminal.progress("clean") as advance:
+        return [
+            raw.add(_pairs(run, f"data.train.{index}", strict=False), lambda n: advance(n, None, f"{n:,} pairs read"))
+            for index in range(len(run.recipe.data.train))
+        ]
+
+
+def _held_out(run: Run, key: str) -> HeldOut:
+    pairs = list(_pairs(run, key, strict=True))
+    return HeldOut([pair.source for pair in pairs], [[pair.target, *pair.more_references] for pair in pairs])
+
+
+def _pairs(run: Run, key: str, *, strict: bool) -> Iterator[Pair]:
+    """A corpus's pairs, from the very bytes that the output's key names."""
+    fetched = run.outputs["fetch"]
+    paths = {file: file.obtain(run.workdir) for file in run.corpus_files if file.corpus == key}
+    for file, path in paths.items():
+        if file.sha256(path) != fetched.details["sha256"][file.label]:
+            shutil.rmtree(file.download_folder(run.workdir))
+            raise Damaged(fetched.folder, f"{path} has changed since it was downloaded")
+    locations = {file.resource.location: path for file, path in paths.items()}
+    yield from read_pairs(run.recipe.data.corpora()[key], *run.recipe.data.languages, locations, strict=strict)
+    for file, path in paths.items():
+        if file.resource.is_local and sha256(Place(str(path))) != file.fingerprint:
+            raise UserError(f"{path} changed while it was being read. Repeat the command once it is complete.")

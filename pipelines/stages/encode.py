@@ -1,0 +1,78 @@
+"""encode: turn the kept pairs and the dev set into shards of piece ids."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from pipelines.cleaning.rules import normalised
+from pipelines.context import Run
+from pipelines.errors import UserError
+from pipelines.recipes import Recipe
+from pipelines.stages.clean import DEV, TRAIN
+from pipelines.stages.stage import Stage
+from pipelines.stages.vocab import read_vocabulary
+from pipelines.store.files import Files
+from pipelines.store.place import Place
+from pipelines.store.shelf import Output
+from pipelines.texts import HeldOut, read_table
+from transformer.shards import write_shard
+
+
+class Encode(Stage):
+    name = "encode"
+    needs = ("clean", "vocab")
+
+    def settings(self, recipe: Recipe) -> dict[str, Any]:
+        return recipe.settings("encode") | normalisation_settings(recipe)
+
+    def inputs(self, run: Run) -> dict[str, str]:
+        return {
+            "the kept training pairs": run.outputs["clean"].only(TRAIN).digest(),
+            "the dev set": run.outputs["clean"].only(DEV).digest(),
+            "the vocabulary": run.outputs["vocab"].digest(),
+        }
+
+    def make(self, run: Run, output: Output) -> None:
+        cleaned = run.outputs["clean"]
+        encode = partial(_encode_shard, run.recipe, run.outputs["vocab"], output.folder)
+        totals: Counter[str] = Counter()
+        for written, counts in run.spread("encode", encode, [cleaned.only(n) for n in cleaned.only(TRAIN, DEV).files]):
+            output.files |= written.files
+            totals.update(counts)
+        output.metrics.update(totals)
+        if not totals["pairs_kept"]:
+            raise UserError(f"Every pair is longer than encode.max_tokens={run.recipe.encode.max_tokens}. Raise it.")
+
+    def summary(self, output: Output) -> str:
+        metrics = output.metrics
+        too_long = f"; {count:,} dropped by max_tokens" if (count := metrics["dropped/max_tokens"]) else ""
+        return f"{metrics['pairs_kept']:,} pairs, {metrics['target_tokens']:,} target tokens{too_long}"
+
+
+def normalisation_settings(recipe: Recipe) -> dict[str, bool]:
+    return {f"clean.{name}": value for name, value in recipe.clean.normalisation.items()}
+
+
+def _encode_shard(recipe: Recipe, vocab: Files, folder: Place, text: Files) -> tuple[Files, dict[str, int]]:
+    [name] = text.files
+    vocabulary = read_vocabulary(vocab)
+    if name == DEV:
+        dev = HeldOut.read(text, DEV)
+        sides = dev.sources, [references[0] for references in dev.references]
+        sources, targets = (vocabulary.encode(normalised(recipe.clean, side)) for side in sides)
+        counts = {"dev_pairs": len(sources)}
+    else:
+        table = read_table(text, name)
+        sources, targets = (vocabulary.encode(table[side].to_pylist()) for side in ("source", "target"))
+        if limit := recipe.encode.max_tokens:
+            rows = [row for row in range(len(table)) if len(sources[row]) <= limit and len(targets[row]) <= limit]
+            sources, targets = [sources[row] for row in rows], [targets[row] for row in rows]
+        counts = {"pairs_read": len(table), "pairs_kept": len(sources), "dropped/max_tokens": len(table) - len(sources)}
+        # As the model counts them: with one end-of-sentence token each.
+        counts["source_tokens"] = sum(map(len, sources)) + len(sources)
+        counts["target_tokens"] = sum(map(len, targets)) + len(targets)
+    written = Files(folder)
+    with written.writing() as scratch:
+        (scratch / TRAIN).mkdir()
+        write_shard(scratch / name, sources, targets, len(vocabulary))
+    return written, counts

@@ -1,0 +1,61 @@
+"""vocab: learn one SentencePiece model for both languages from a seeded sample of the kept pairs."""
+
+import logging
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pipelines.context import Run
+from pipelines.recipes import Recipe, schema
+from pipelines.stages.clean import TRAIN
+from pipelines.stages.stage import Stage
+from pipelines.store.files import Files
+from pipelines.store.shelf import Output
+from pipelines.texts import read_table
+from transformer.folder import VOCABULARY_FILE
+from transformer.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+class Vocab(Stage):
+    name = "vocab"
+    needs = ("clean",)
+
+    def settings(self, recipe: Recipe) -> dict[str, Any]:
+        return recipe.settings("vocab")
+
+    def inputs(self, run: Run) -> dict[str, str]:
+        return {"the kept training pairs": run.outputs["clean"].only(TRAIN).digest()}
+
+    def make(self, run: Run, output: Output) -> None:
+        cleaned, settings = run.outputs["clean"], run.recipe.vocab
+        learn = partial(_learn, settings, cleaned.only(TRAIN), cleaned.details["training_rows"])
+        [(files, size, sentences)] = run.spread("vocab", learn, [Files(output.folder)])
+        output.files |= files.files
+        output.metrics.update(size=size, sentences=sentences)
+        if size < settings.size:
+            log.warning("This corpus is too small for vocab.size=%d: it gives %d pieces.", settings.size, size)
+
+    def summary(self, output: Output) -> str:
+        return f"{output.metrics['size']:,} pieces from {output.metrics['sentences']:,} sentences"
+
+
+def read_vocabulary(output: Files) -> Vocabulary:
+    return Vocabulary(output.read(VOCABULARY_FILE))
+
+
+def _learn(settings: schema.Vocab, shards: Files, pairs: int, output: Files) -> tuple[Files, int, int]:
+    count = min(pairs, (settings.sample + 1) // 2)
+    rows = np.sort(np.random.default_rng(settings.seed).choice(pairs, count, replace=False))
+    sentences: list[str] = []
+    for name in shards.files:
+        table = read_table(shards, name)
+        sample = table.take(rows[(rows >= 0) & (rows < len(table))])
+        sentences += sample["source"].to_pylist() + sample["target"].to_pylist()
+        rows -= len(table)
+    vocabulary = Vocabulary.learn(sentences, settings.size, algorithm=settings.algorithm)
+    with output.writing() as folder:
+        vocabulary.save(folder / VOCABULARY_FILE)
+    return output, len(vocabulary), len(sentences)
