@@ -1,6 +1,8 @@
 """`dragoman preview`, and how any command names a corpus."""
 
 import json
+import logging
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,11 +16,20 @@ from pipelines.errors import UserError
 if TYPE_CHECKING:
     from pipelines.corpora import Corpus, Pair
 
+log = logging.getLogger(__name__)
+
+# JSON allows these raw, but terminals obey some, and many programs end a line at others.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
+
 Paths = Annotated[
     list[str],
-    typer.Argument(metavar="CORPUS", help="A file, pattern, URL or catalogue name; or two line-aligned files."),
+    typer.Argument(
+        metavar="CORPUS", help="A file, pattern, URL or catalogue name; or two line-aligned files."
+    ),
 ]
-Member = Annotated[list[str] | None, typer.Option(help="What to read inside an archive. Give one, or two.")]
+Member = Annotated[
+    list[str] | None, typer.Option(help="The file in an archive (give one, or two), or the sheet.")
+]
 Columns = Annotated[str | None, typer.Option(help="A table's source and target, by name or number: en,de")]
 Encoding = Annotated[str | None, typer.Option(help="The text's encoding, if it is not UTF-8.")]
 Format = Annotated[str | None, typer.Option("--format", help="The format, if the file's name does not say.")]
@@ -36,10 +47,20 @@ def preview(
     limit: Limit = None,
 ) -> None:
     """Print every pair of a corpus as it is read, one JSON object a line."""
-    named = corpus_from(corpus, member=member, columns=columns, encoding=encoding, format=file_format, limit=limit)
+    named = corpus_from(
+        corpus, member=member, columns=columns, encoding=encoding, format=file_format, limit=limit
+    )
+    skipped, first = 0, ""
     for pair in pairs_of(named, source, target, strict=False):
-        if not pair.undecodable:
-            sys.stdout.write(json.dumps({"source": pair.source, "target": pair.target}) + "\n")
+        if pair.undecodable:
+            skipped, first = skipped + 1, first or f"{pair.file}, line {pair.line}"
+        else:
+            line = json.dumps({"source": pair.source, "target": pair.target}, ensure_ascii=False)
+            sys.stdout.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+    if skipped:
+        log.warning(
+            "Skipped %d pair(s) that are not valid %s, the first at %s.", skipped, named.encoding, first
+        )
 
 
 def corpus_from(paths: list[str], **options: Any) -> "Corpus":
@@ -61,6 +82,8 @@ def pairs_of(corpus: "Corpus", source: str, target: str, *, strict: bool) -> Ite
     from pipelines.corpora import obtain, read_pairs, resources
     from pipelines.terminal import terminal
 
+    if source.lower() == target.lower():
+        raise UserError(f"The source and the target are both {source}. Give two different codes.")
     with tempfile.TemporaryDirectory() as downloads:
         files = {}
         for index, resource in enumerate(resources(corpus, source, target)):

@@ -2,6 +2,7 @@
 
 import codecs
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -19,11 +20,20 @@ MAX_LINE_CHARACTERS = 2_000_000
 UNDECODABLE = "\udcff"
 _MARK_UNDECODABLE = "dragoman.mark"
 codecs.register_error(_MARK_UNDECODABLE, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
+_PACKED = re.compile(rb"\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|PAR1\x15")
 
 
 def lines_of(stream: Stream, encoding: str) -> Iterator[str]:
     """Each line without its end. Bytes that do not decode show as UNDECODABLE."""
-    return chain.from_iterable(_split(text_of(stream, encoding), str(stream)))
+    return lines_in(text_of(stream, encoding), str(stream))
+
+
+def lines_in(texts: Iterable[str], name: str) -> Iterator[str]:
+    return chain.from_iterable(_split(texts, name))
+
+
+def decoded(data: bytes) -> str:
+    return data.decode("utf-8", _MARK_UNDECODABLE)
 
 
 def text_of(stream: Stream, encoding: str) -> Iterator[str]:
@@ -59,6 +69,11 @@ def _decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
     decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
     at_start = True
     for block in chain(blocks, [b""]):
+        if at_start and _PACKED.match(block):
+            raise UserError(
+                f"{name} is compressed or binary, but is not named so. "
+                "End its name with .gz, .bz2, .xz, .zst, .zip, .xlsx or .parquet, whichever it is."
+            )
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:

@@ -9,6 +9,7 @@ from pipelines.corpora import catalogue
 from pipelines.corpora.parts import Part, Place, Resource, is_url, without_secrets
 from pipelines.corpora.patterns import LANGUAGE, has_wildcards, pair_matches, unescape
 from pipelines.corpora.spec import Corpus
+from pipelines.corpora.streams import content_suffix
 from pipelines.errors import UserError
 
 
@@ -31,6 +32,8 @@ def parts(corpus: Corpus, source: str, target: str) -> list[Part]:
     patterns = _for_each_language(corpus.anchored(Path.cwd()).path, source, target)
     groups = pair_matches(patterns, [_matches(pattern, source) for pattern in patterns])
     files = _with_checksums(corpus, list(dict.fromkeys(location for group in groups for location in group)))
+    if len(patterns) == 1 and isinstance(corpus.member, str) and all(map(_is_workbook, files.values())):
+        return [Part((Place(file),), "xlsx", corpus.columns, sheet=corpus.member) for file in files.values()]
     members = _for_each_language(corpus.member, source, target) if corpus.member else [None]
     sides = range(max(len(patterns), len(members)))
     return [
@@ -41,6 +44,10 @@ def parts(corpus: Corpus, source: str, target: str) -> list[Part]:
         )
         for group in groups
     ]
+
+
+def _is_workbook(file: Resource) -> bool:
+    return content_suffix(file.name) in (".xlsx", ".xlsm")
 
 
 def _for_each_language(names: str | tuple[str, str], source: str, target: str) -> list[str]:

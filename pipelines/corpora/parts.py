@@ -56,6 +56,7 @@ class Part:
     format: Format | None = None
     columns: Columns | None = None
     translators: tuple[str, ...] | None = None
+    sheet: str | None = None
 
 
 def is_url(path: str) -> bool:

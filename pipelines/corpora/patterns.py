@@ -40,8 +40,14 @@ def wildcard_text(pattern: str, name: str) -> tuple[str, ...] | None:
 
 def pair_matches(patterns: Sequence[str], matches: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     """Groups the sides' files by what their wildcards stand for. Sorted order could pair the wrong ones."""
-    if all(len(names) == 1 for names in matches) and not all(map(has_wildcards, patterns)):
-        return [tuple(names[0] for names in matches)]
+    if all(len(names) == 1 for names in matches):
+        only = tuple(names[0] for names in matches)
+        # WMT names the sides of one test set NAME-src.en.sgm and NAME-ref.de.sgm.
+        keys = {
+            str(wildcard_text(*match)).replace("src", "ref") for match in zip(patterns, only, strict=True)
+        }
+        if len(keys) == 1 or not all(map(has_wildcards, patterns)):
+            return [only]
     sides = [
         {wildcard_text(pattern, name): name for name in sorted(names)}
         for pattern, names in zip(patterns, matches, strict=True)

@@ -52,6 +52,11 @@ def content_suffix(name: str) -> str:
     return ".tar" if suffix.startswith(".t") else posixpath.splitext(stem)[1]
 
 
+def uncompressed_name(name: str) -> str:
+    stem, suffix = posixpath.splitext(name)
+    return stem if suffix.lower() in _DECOMPRESSORS else name
+
+
 def is_archive(name: str) -> bool:
     return content_suffix(name) in (".tar", ".zip")
 

@@ -1,12 +1,12 @@
 """The keys under `data`: the short ways to write corpora, and paths relative to whoever wrote them."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from pipelines.corpora import Corpus
+from pipelines.corpora.sides import are_two_sides
 from pipelines.errors import UserError
 
 
@@ -74,9 +74,4 @@ def _corpus(value: Any, base: Path) -> Any:
 
 
 def _is_two_sides(names: list[Any]) -> bool:
-    """Whether a list is one corpus, like [train.en, train.de], rather than two."""
-    if len(names) != 2 or not all(isinstance(name, str) for name in names):
-        return False
-    side = r"[^{]*\.(?!tsv|csv|tmx|xml|tgz|tar|zip|gz|xz|zst|txt|tab)([a-z]{2,3}(?:[-_]\w+)?)(?:\.(?:gz|bz2|xz|zst))?"
-    first, second = (re.fullmatch(side, name, re.IGNORECASE) for name in names)
-    return bool(first and second and first[1] != second[1])
+    return len(names) == 2 and all(isinstance(name, str) for name in names) and are_two_sides(*names)

@@ -1,0 +1,84 @@
+"""Picks the reader for a file, by its name or by the corpus's `format`. Readers load when first used."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from pipelines.corpora.formats.common import Options
+from pipelines.corpora.formats.two_files import read_two_files
+from pipelines.corpora.languages import closeness
+from pipelines.corpora.parts import Format, Pair, Part
+from pipelines.corpora.sides import in_order
+from pipelines.corpora.streams import Stream
+from pipelines.errors import UserError
+
+_BY_SUFFIX: dict[str, Format] = {
+    ".sgm": "sgml",
+    ".sgml": "sgml",
+    ".xml": "xml",
+    ".tmx": "tmx",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".csv": "csv",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+# The formats that hold both languages in one file: module and function.
+_READERS = {
+    "xml": ("xml", "read_xml"),
+    "tmx": ("xml", "read_xml"),
+    "tsv": ("delimited", "read_tsv"),
+    "csv": ("delimited", "read_csv"),
+    "xlsx": ("xlsx", "read_xlsx"),
+    "json": ("json", "read_json"),
+    "parquet": ("parquet", "read_parquet"),
+}
+_CONVERT_TO = {
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], "xlsx or CSV"),
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".sdltm", ".po"], "TMX"),
+    **dict.fromkeys([".arrow", ".feather"], "Parquet"),
+    **dict.fromkeys([".doc", ".docx", ".odt", ".pdf", ".rtf"], "plain text"),
+    **dict.fromkeys([".7z", ".rar"], "zip or tar"),
+}
+
+
+def read_part(
+    part: Part, streams: tuple[Stream, ...], source: str, target: str, encoding: str
+) -> Iterator[Pair]:
+    options = Options(source, target, encoding, part.columns, part.sheet, part.translators)
+    formats = [part.format or _format_of(stream) for stream in streams]
+    if part.columns and (len(streams) > 1 or formats[0] in ("xml", "tmx")):
+        raise UserError(f"{streams[0]} is not read as a table. Remove `columns`.")
+    if len(streams) == 1:
+        return _read_one_file(streams[0], formats[0], options)
+    for stream, found in zip(streams, formats, strict=True):
+        # IWSLT publishes a file for each language, named .xml.
+        if found in _READERS and found != "xml":
+            raise UserError(
+                f"{stream} is {found.upper()}, which holds both languages, so it cannot be one side of a "
+                "corpus. Name such files one at a time, or with a quoted pattern. "
+                "If it does hold one sentence a line, set `format` to lines."
+            )
+    return read_two_files(in_order(streams, source, target), options, part.format)
+
+
+def _format_of(stream: Stream) -> Format | None:
+    if stream.suffix in _CONVERT_TO:
+        raise UserError(f"{stream}: {stream.suffix} is not read. Save it as {_CONVERT_TO[stream.suffix]}.")
+    return _BY_SUFFIX.get(stream.suffix)
+
+
+def _read_one_file(stream: Stream, found: Format | None, options: Options) -> Iterator[Pair]:
+    suffix = stream.suffix[1:]
+    one_language = suffix.isalpha() and any(closeness(suffix, side) for side in options.languages)
+    if found in ("lines", "sgml") or (one_language and not found and not options.columns):
+        raise UserError(
+            f"{stream} holds one language. Name both files as one corpus: corpus.{{lang}}, or two paths, "
+            "which in data.train is [[SOURCE, TARGET]]."
+        )
+    module, function = _READERS[found or "tsv"]
+    return getattr(import_module(f"{__name__}.{module}"), function)(stream, options)

@@ -1,0 +1,92 @@
+"""Records of named fields into pairs. A nested field is named by its path, as in translation.en."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from pipelines.corpora.formats.columns import doubt, find_columns
+from pipelines.corpora.formats.common import Oddity, Options, checked_pair
+from pipelines.corpora.formats.table import read_table
+from pipelines.corpora.parts import Pair
+from pipelines.errors import UserError
+
+MAX_DEPTH = 3
+
+Records = Iterator[tuple[int, Any]]
+
+
+def read_records(records: Records, file: str, unit: str, options: Options) -> Iterator[Pair]:
+    """`unit` is what the records' numbers count."""
+    records = (record for record in records if record[1] not in (None, {}, []))
+    if (first := next(records, None)) is None:
+        return iter(())
+    kind = list if isinstance(first[1], list) else dict
+    records = _all_of_kind(chain([first], records), kind, file, unit)
+    if kind is dict:
+        return _read_objects(
+            records, list(_fields(first[1])) if isinstance(first[1], dict) else [], file, unit, options
+        )
+    rows = ((number, [_text(cell, file, unit, number) for cell in cells]) for number, cells in records)
+    return read_table(rows, file, options)
+
+
+def _all_of_kind(records: Records, kind: type, file: str, unit: str) -> Records:
+    for number, record in records:
+        if not isinstance(record, kind):
+            raise UserError(
+                f"{file}, {unit} {number}, is not a record with a source and a target. Remove it."
+            )
+        yield number, record
+
+
+def _read_objects(records: Records, file: str, unit: str, options: Options) -> Iterator[Pair]:
+    @lru_cache(maxsize=256)
+    def chosen(names: tuple[str, ...]) -> tuple[str, str] | None:
+        columns = find_columns(names, options)
+        return columns and (names[columns[0]], names[columns[1]])
+
+    usual = None
+    incomplete = Oddity(file, "a record lacks a field, and was read with a blank side", unit)
+    for number, record in records:
+        fields = _fields(record)
+        if usual is None:
+            if not (usual := chosen(tuple(fields))):
+                raise doubt(file, list(fields), options)
+            if options.columns:  # a number means a place in the first record, as keys have no fixed order
+                options = replace(options, columns=usual)
+        names = usual
+        if names[0] not in fields or names[1] not in fields:
+            names = chosen(tuple(fields)) or usual
+            if names[0] not in fields and names[1] not in fields:
+                raise doubt(f"{file}, {unit} {number},", list(fields), options)
+            if names[0] not in fields or names[1] not in fields:
+                incomplete.seen(number)
+        source, target = fields.get(names[0]), fields.get(names[1])
+        if source is not None or target is not None:
+            yield checked_pair(
+                _text(source, file, unit, number), _text(target, file, unit, number), file, number
+            )
+    incomplete.report()
+
+
+def _fields(record: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    fields = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and value and depth < MAX_DEPTH:
+            fields.update(_fields(value, f"{prefix}{key}.", depth + 1))
+        else:
+            fields[prefix + key] = value
+    return fields
+
+
+def _text(value: Any, file: str, unit: str, number: int) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        raise UserError(
+            f"{file}, {unit} {number}, has a list or an object where a sentence belongs. "
+            "Give each pair a record, with a string for each side."
+        )
+    return "" if value is None else str(value).lower()

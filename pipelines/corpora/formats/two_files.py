@@ -1,0 +1,32 @@
+"""Corpora with a file for each language: plain lines, WMT's SGML, or one of each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from pipelines.corpora.formats.aligned import read_aligned
+from pipelines.corpora.formats.common import Options
+from pipelines.corpora.formats.sgml import parse_sgml, read_sgml
+from pipelines.corpora.lines import lines_of
+from pipelines.corpora.parts import Format, Pair
+from pipelines.corpora.streams import Stream
+
+_SGML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(srcset|refset|tstset|mteval)\b", re.IGNORECASE)
+
+
+def read_two_files(streams: Sequence[Stream], options: Options, stated: Format | None) -> Iterator[Pair]:
+    sides: list[Iterator[str]] = []
+    documents = {}
+    for index, stream in enumerate(streams):
+        lines = lines_of(stream, options.encoding)
+        head = list(islice(lines, 3))
+        sides.append(chain(head, lines))
+        # Markup taken for text would pair up line by line, and nothing later would notice.
+        marked_up = stream.suffix in (".sgm", ".sgml", ".xml") or _SGML_START.match("".join(head))
+        if stated != "lines" and (stated or marked_up):
+            documents[index] = parse_sgml(sides[index], str(stream))
+    if len(documents) == len(streams):
+        return read_sgml(list(documents.values()), options)
+    for index, document in documents.items():
+        sides[index] = (segment.text for segment in document.segments)
+    return read_aligned(streams, sides)

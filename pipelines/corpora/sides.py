@@ -1,0 +1,86 @@
+"""What the names of two files say about which is the source and which the target."""
+
+import logging
+import os
+import re
+
+from pipelines.corpora.languages import closeness, language_named
+from pipelines.corpora.streams import Stream, is_archive, uncompressed_name
+from pipelines.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+def in_order(streams: tuple[Stream, ...], source: str, target: str) -> tuple[Stream, ...]:
+    """The source's file first, where the names tell. Refuses a name that tells of a third language."""
+    if len(streams) != 2:
+        return streams
+    first, second = streams
+    if first.member == second.member and first.path.samefile(second.path):
+        raise UserError(f"{first} is given as both source and target. Name a file for each language.")
+    suffixes = [language_suffix(str(stream)) for stream in streams]
+    sides = [_side_named(suffix, source, target) for suffix in suffixes]
+    if all(suffixes) and any(sides) and set(sides) != {source, target}:
+        raise UserError(
+            f"{first} and {second} are named as {suffixes[0]} and {suffixes[1]}, but the languages are "
+            f"{source} and {target}. Correct the languages or the files' names."
+        )
+    if not all(sides):
+        sides = [_last_side(words, source, target) for words in _differences(str(first), str(second))]
+    if sides == [target, source]:
+        log.warning("Going by their names, %s is the source and %s the target.", second, first)
+        return second, first
+    return streams
+
+
+def are_two_sides(first: str, second: str) -> bool:
+    """Whether two names are one corpus, like train.en and train.de, rather than two."""
+    if "{" in first + second or is_archive(first) or is_archive(second):
+        return False
+    languages = language_suffix(first), language_suffix(second)
+    if all(languages):
+        return languages[0] != languages[1]
+    roles = {_last_suffix(first).lower(), _last_suffix(second).lower()}
+    if roles in ({"src", "tgt"}, {"src", "trg"}, {"src", "ref"}, {"source", "target"}):
+        return True
+    # Languages with only a three-letter code, as in train.en and train.hsb.
+    return len(roles) == 2 and all(map(_could_be_code, roles)) and _stem(first) == _stem(second)
+
+
+def language_suffix(name: str) -> str:
+    """The de of train.de, train.de.gz, train.de.txt or test.de.sgm; empty if there is none."""
+    suffix = _last_suffix(name)
+    is_direction = re.fullmatch(r"[a-z]{2}-[a-z]{2}", suffix) and language_named(suffix[3:])
+    return suffix if not is_direction and language_named(suffix) else ""
+
+
+def _could_be_code(suffix: str) -> bool:
+    return bool(re.fullmatch(r"(?!tsv|csv|tmx|xml|tab|dat|xls)[a-z]{2,3}(_\w+)?", suffix))
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(f".{_last_suffix(name)}")[0]
+
+
+def _last_suffix(name: str) -> str:
+    bare = re.sub(r"\.(txt|sgml?)$", "", uncompressed_name(name), flags=re.IGNORECASE)
+    _, dot, suffix = bare.rpartition("/")[2].rpartition(".")
+    return suffix if dot else ""
+
+
+def _side_named(label: str, source: str, target: str) -> str | None:
+    as_source, as_target = closeness(label, source, target), closeness(label, target, source)
+    return None if as_source == as_target else source if as_source > as_target else target
+
+
+def _last_side(words: list[str], source: str, target: str) -> str | None:
+    return next(filter(None, (_side_named(word, source, target) for word in reversed(words))), None)
+
+
+def _differences(first: str, second: str) -> list[list[str]]:
+    """Each name's words, less those that both start or end with."""
+    names = [re.findall(r"[^\W_]+", uncompressed_name(name)) for name in (first, second)]
+    for _ in ("start", "end"):
+        shared = len(os.path.commonprefix(names))
+        names = [words[shared:][::-1] for words in names]
+    return names
