@@ -48,7 +48,7 @@ class CachedDecoder:
         self._ancestry = like.new_zeros(len(sources), beam, 0)  # the mask, [sentences, beam, slots in use]
 
     def step(self, pieces: Tensor) -> Tensor:
-        """pieces [sentences, beam], each hypothesis's latest -> logits [sentences, beam, vocabulary]"""
+        """pieces [sentences, beam], each hypothesis's latest -> states [sentences, beam, d_model]"""
         used = self._ancestry.size(2)
         if used == self._prefix[0][0].size(2):
             self._prefix = [
@@ -62,17 +62,23 @@ class CachedDecoder:
         source_scope = _BeamScope(self._source_mask)
         for layer, prefix, source in zip(model.decoder, self._prefix, self._source, strict=True):
             x = layer(x, _PrefixScope(self._ancestry[:, None], *prefix), *source, source_scope)
-        return model.logits(model.decoder_norm(x)).unflatten(0, pieces.shape)
+        return model.decoder_norm(x).unflatten(0, pieces.shape)
 
     def reorder(self, parents: Tensor) -> None:
         """parents [sentences, beam]: the hypothesis that each new one continues."""
         self._ancestry = self._ancestry.take_along_dim(parents[..., None], dim=1)
 
-    def keep(self, sentences: Tensor) -> None:
-        """Drop all the sentences but those at these indices."""
-        self._ancestry, self._source_mask = self._ancestry[sentences], self._source_mask[sentences]
-        self._source = [[x.index_select(0, sentences) for x in layer] for layer in self._source]
-        self._prefix = [[x.index_select(0, sentences) for x in layer] for layer in self._prefix]
+    def keep(self, rows: Tensor) -> None:
+        """Keep only the sentences in these rows, in this order. One that stays in its row costs nothing."""
+        self._ancestry, self._source_mask = self._ancestry[rows], self._source_mask[rows]
+        places = (rows != torch.arange(len(rows), device=rows.device)).nonzero()[:, 0]
+        movers = rows[places]
+        for store, used in ((self._source, None), (self._prefix, self._ancestry.size(2))):
+            for layer in store:
+                for index, x in enumerate(layer):
+                    in_use = x[:, :, :used]
+                    in_use.index_copy_(0, places, in_use.index_select(0, movers))
+                    layer[index] = x[: len(rows)]
 
 
 class _BeamScope:

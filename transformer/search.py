@@ -8,11 +8,14 @@ from torch import Tensor
 
 from transformer.cache import CachedDecoder
 from transformer.config import DecodeConfig
+from transformer.continuations import best_continuations
 from transformer.model import Transformer
 from transformer.packing import Sentences
 from transformer.vocabulary import BOS, EOS
 
 Length = TypeVar("Length", float, Tensor)
+
+_GPU_STEPS_PER_LOOK = 4  # asking a GPU which sentences are done makes the host wait for it
 
 
 class Hypothesis(NamedTuple):
@@ -32,66 +35,81 @@ def beam_search(model: Transformer, sources: Sentences, config: DecodeConfig) ->
     can ever beat its best finished one, or when `beam` have finished and none beats it as it stands.
     Nothing depends on the other sentences. A beam of 1 is greedy search.
     """
-    beam, device = config.beam, model.embedding.weight.device
-    decoder = CachedDecoder(model, sources, beam)
-    limits = [max(len(source) + config.extra_length, 1) for source in sources]
-    best_pieces = torch.full((len(sources), max(limits) + 1), EOS, device=device)
-    best_scores = torch.full((len(sources),), -math.inf, device=device)
+    device = model.embedding.weight.device
+    decoder = CachedDecoder(model, sources, config.beam)
+    beams = _Beams([max(len(source) + config.extra_length, 1) for source in sources], config, device)
+    found: dict[int, Hypothesis] = {}
+    while len(found) < len(sources):
+        for _ in range(_GPU_STEPS_PER_LOOK if device.type == "cuda" else 1):
+            states = decoder.step(beams.pieces[..., -1])
+            ended, scores, parents, pieces = best_continuations(model, states, beams.scores)
+            beams.advance(ended, scores, parents, pieces)
+            decoder.reorder(parents)
+        if done := beams.results():
+            found |= done
+            decoder.keep(beams.drop_done())
+    return [found[index] for index in range(len(sources))]
 
-    # These have a row for each sentence still in the batch.
-    sentences = torch.arange(len(sources), device=device)
-    limit = torch.tensor(limits, device=device)
-    finished = torch.zeros_like(sentences)
-    done = torch.zeros_like(sentences, dtype=torch.bool)
-    pieces = torch.full((len(sources), beam, 1), BOS, device=device)
-    scores = torch.full((len(sources), beam), -math.inf, device=device)
-    scores[:, 0] = 0  # the beam starts as one hypothesis
 
-    for length in range(1, max(limits) + 2):
-        log_probs = decoder.step(pieces[..., -1]).log_softmax(dim=2, dtype=torch.float32)
-        ended = scores + log_probs[..., EOS]
-        log_probs[..., : EOS + 1] = -math.inf  # PAD, UNKNOWN, BOS and EOS continue nothing
-        scores, parents, next_pieces = _best_continuations(scores, log_probs)
-        scores = scores.masked_fill((length > limit)[:, None], -math.inf)
+class _Beams:
+    """The search's bookkeeping, on the device, with a row for each sentence still in the batch."""
 
+    def __init__(self, limits: list[int], config: DecodeConfig, device: torch.device) -> None:
+        self.beam, self.alpha = config.beam, config.alpha
+        self.limit = torch.tensor(limits, device=device)
+        self.sentence = torch.arange(len(limits), device=device)
+        self.done = torch.zeros_like(self.limit, dtype=torch.bool)
+        # The live hypotheses, best first. They start as one, since the rest would be its copies.
+        self.pieces = torch.full((len(limits), self.beam, 1), BOS, device=device)
+        self.scores = torch.full((len(limits), self.beam), -math.inf, device=device)
+        self.scores[:, 0] = 0
+        # How many have finished, and the best of them, filled out with EOS.
+        self.finished = torch.zeros_like(self.limit)
+        self.best_pieces = torch.full((len(limits), 1), EOS, device=device)
+        self.best_score = torch.full((len(limits),), -math.inf, device=device)
+
+    def advance(self, ended: Tensor, scores: Tensor, parents: Tensor, pieces: Tensor) -> None:
+        """Take one step. All are [sentences, beam], as `best_continuations` gives them."""
+        length = self.pieces.size(2)  # with the newest piece or EOS, and without BOS
+        penalty, at_limit = length_penalty(float(length), self.alpha), self.limit < length
+        self.scores = scores.masked_fill(at_limit[:, None], -math.inf)
         if length > 1:
-            rivals = torch.cat([ended, scores], dim=1).topk(beam).values[:, -1:]
-            ended = ended.masked_fill((ended < rivals) | done[:, None], -math.inf)
-            finished += ended.isfinite().sum(dim=1)
-            score, which = (ended / length_penalty(float(length), config.alpha)).max(dim=1)
-            better = score > best_scores[sentences]
-            found = pieces.take_along_dim(which[:, None, None], dim=1)[:, 0, 1:]
-            best_scores[sentences] = score.where(better, best_scores[sentences])
-            best_pieces[sentences, : length - 1] = found.where(
-                better[:, None], best_pieces[sentences, : length - 1]
-            )
+            self._finish(ended, penalty)
+        ancestors = self.pieces.gather(1, parents[..., None].expand_as(self.pieces))
+        self.pieces = torch.cat([ancestors, pieces[..., None]], dim=2)
 
-            leader, best = scores[:, 0], best_scores[sentences]
-            done |= leader / length_penalty(limit + 1, config.alpha) <= best
-            done |= (finished >= beam) & (leader / length_penalty(float(length), config.alpha) <= best)
+        leader = self.scores[:, 0]
+        hopeless = leader / length_penalty(self.limit + 1, self.alpha) <= self.best_score
+        outscored = (self.finished >= self.beam) & (leader / penalty <= self.best_score)
+        self.done |= at_limit | hopeless | outscored
 
-        pieces = torch.cat([pieces.take_along_dim(parents[..., None], dim=1), next_pieces[..., None]], dim=2)
-        decoder.reorder(parents)
+    def _finish(self, ended: Tensor, penalty: float) -> None:
+        last_in_beam = torch.cat([ended, self.scores], dim=1).topk(self.beam).values[:, -1:]
+        ended = ended.masked_fill((ended < last_in_beam) | self.done[:, None], -math.inf)
+        self.finished += (ended > -math.inf).sum(dim=1)
+        score, which = (ended / penalty).max(dim=1)
+        pieces = self.pieces.take_along_dim(which[:, None, None], dim=1)[:, 0, 1:]
+        best_pieces = pieces.where((score > self.best_score)[:, None], self.best_pieces)
+        self.best_pieces = torch.nn.functional.pad(best_pieces, (0, 1), value=EOS)
+        self.best_score = self.best_score.maximum(score)
 
-        # Dropping sentences copies the cache, so it waits until enough are done.
-        done_count = int(done.sum())
-        if done_count == len(done):
-            break
-        if done_count * 8 >= len(done):
-            rows = (~done).nonzero()[:, 0]
-            decoder.keep(rows)
-            sentences, limit, finished, done, pieces, scores = (
-                x[rows] for x in (sentences, limit, finished, done, pieces, scores)
-            )
+    def results(self) -> dict[int, Hypothesis]:
+        """Those of the sentences that are done, by their place in the batch as it was given."""
+        rows = self.done.nonzero()[:, 0]
+        if not len(rows):
+            return {}
+        columns = (x[rows].tolist() for x in (self.sentence, self.best_pieces, self.best_score))
+        return {
+            sentence: Hypothesis(pieces[: pieces.index(EOS)], score)
+            for sentence, pieces, score in zip(*columns, strict=True)
+        }
 
-    return [
-        Hypothesis(row[: row.index(EOS)], score)
-        for row, score in zip(best_pieces.tolist(), best_scores.tolist(), strict=True)
-    ]
-
-
-def _best_continuations(scores: Tensor, log_probs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """scores [sentences, beam], log_probs [sentences, beam, vocabulary] -> scores, parents, pieces."""
-    beam, vocab_size = log_probs.shape[1:]
-    scores, choices = log_probs.add_(scores[..., None]).flatten(1).topk(beam)
-    return scores, choices // vocab_size, choices % vocab_size
+    def drop_done(self) -> Tensor:
+        """-> the rows that stay. The last ones fill the gaps, so that few have to move in the cache."""
+        live = (~self.done).nonzero()[:, 0]
+        rows = torch.arange(len(live), device=live.device)
+        rows[self.done[: len(live)]] = live[live >= len(live)]
+        for name, value in vars(self).items():
+            if isinstance(value, Tensor):
+                setattr(self, name, value.index_select(0, rows))
+        return rows

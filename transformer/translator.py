@@ -12,6 +12,7 @@ from transformer.config import DecodeConfig
 from transformer.devices import find_device, has_bf16, is_out_of_memory
 from transformer.errors import ModelError
 from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, damaged, read_settings, verify_files
+from transformer.frozen import freeze
 from transformer.model import Transformer
 from transformer.search import beam_search
 from transformer.segments import segments
@@ -51,8 +52,11 @@ class Translator:
         if shapes(weights) != shapes(model.state_dict()):
             raise damaged(folder, "its weights do not fit its settings")
         model.load_state_dict(weights)
-        dtype = torch.bfloat16 if place.type == "cuda" and has_bf16(place) else torch.float32
-        return cls(model.to(place, dtype).eval(), vocabulary, settings.decode, settings.normalisation)
+        if place.type == "cuda":
+            model.to(place, torch.bfloat16 if has_bf16(place) else torch.float32)
+        else:
+            freeze(model)
+        return cls(model.eval(), vocabulary, settings.decode, settings.normalisation)
 
     def translate(self, lines: Iterable[str], *, beam: int | None = None) -> list[str]:
         """One line for each line, blank only if the input is blank.

@@ -1,6 +1,7 @@
 """One subword vocabulary for both languages (section 5.1), as a SentencePiece model."""
 
 import io
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Literal, Self
 import sentencepiece
 
 from transformer.errors import ModelError
+
+logger = logging.getLogger(__name__)
 
 PAD, UNKNOWN, BOS, EOS = range(4)
 
@@ -39,18 +42,20 @@ class Vocabulary:
     def learn(
         cls, sentences: Iterable[str], size: int, *, algorithm: Literal["bpe", "unigram"] = "bpe"
     ) -> Self:
-        """Learn `size` pieces, or as many as a small corpus has."""
-        corpus = [sentence for sentence in sentences if sentence.strip()]
+        """Learn `size` pieces, or as many as a small corpus has. The same sentences give the same bytes."""
+        # The trainer skips a sentence that has over 4,192 bytes, or its own mark for unknown characters.
+        starts = (sentence[:1000].replace("\u2585", " ") for sentence in sentences)
+        corpus = [sentence for sentence in starts if sentence.strip()]
         if not corpus:
             raise ModelError("A vocabulary cannot be learnt from a corpus with no text.")
         model = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
-                # The trainer skips sentences over 4,192 bytes, which could leave it none.
-                sentence_iterator=(sentence[:1000] for sentence in corpus),
+                sentence_iterator=iter(corpus),
                 model_writer=model,
                 model_type=algorithm,
-                vocab_size=max(size, _RESERVED_PIECES),  # with fewer it fails before counting the alphabet
+                # With fewer it fails before counting the alphabet, and with more its arithmetic overflows.
+                vocab_size=min(max(size, _RESERVED_PIECES), 2**30),
                 hard_vocab_limit=False,
                 byte_fallback=True,
                 normalization_rule_name="identity",
@@ -69,7 +74,12 @@ class Vocabulary:
                     f"Set vocab.size to {least[1]} or more."
                 ) from error
             raise ModelError(f"A vocabulary cannot be learnt from this corpus: {error}") from error
-        return cls(model.getvalue())
+        vocabulary = cls(model.getvalue())
+        if len(vocabulary) < size:
+            logger.warning(
+                "The corpus is too small for a vocabulary of %d pieces, so it has %d.", size, len(vocabulary)
+            )
+        return vocabulary
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
