@@ -5,11 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_CHUNK_LOGITS = 2**22
+from transformer.onednn import product
+from transformer.vocabulary import PAD
+
+_CHUNK_TOKENS = 512
 
 
 def fused_loss(states: Tensor, embedding: Tensor, gold: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """`smoothed_loss(states @ embedding.T, gold, smoothing)` where no gold is PAD.
+    """`smoothed_loss(states @ embedding.T, gold, smoothing)`.
 
     Only the loss has a gradient. The value reported for a token is capped where its probability
     underflows, at about 87 nats; the gradient is not.
@@ -27,27 +30,31 @@ class _FusedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, states: Tensor, embedding: Tensor, gold: Tensor, smoothing: float
     ) -> tuple[Tensor, Tensor]:
-        vocab_size = len(embedding)
-        mean_embedding = embedding.mean(dim=0, dtype=torch.float32)
-        embedding_gradient = (states.sum(dim=0, dtype=torch.float32) * (-smoothing / vocab_size)).repeat(
-            vocab_size, 1
-        )
+        real = gold != PAD
+        states = states * real[:, None]  # so filler adds nothing to the embedding's gradient
         state_gradients, gold_probabilities, gold_logits = [], [], []
-        chunks = -(-len(states) * vocab_size // _CHUNK_LOGITS)
-        for x, index in zip(states.chunk(chunks), gold[:, None].chunk(chunks), strict=True):
-            logits = x @ embedding.T
-            gold_logits.append(logits.gather(1, index).float())
-            probabilities = logits.softmax(dim=1)
-            gold_probabilities.append(probabilities.gather(1, index).float())
-            error = probabilities.scatter_(1, index, (gold_probabilities[-1] - (1 - smoothing)).to(x.dtype))
-            state_gradients.append(error @ embedding)
-            embedding_gradient += error.T @ x
-        ctx.save_for_backward(torch.cat(state_gradients) - smoothing * mean_embedding, embedding_gradient)
+        embedding_gradient: Tensor | None = None
+        for x, pieces in zip(states.split(_CHUNK_TOKENS), gold.split(_CHUNK_TOKENS), strict=True):
+            # Indexing, since gather and scatter would copy all the bf16 logits to fp32.
+            at_gold = (torch.arange(len(x), device=x.device), pieces)
+            logits = product(x, embedding.T)
+            gold_logits.append(logits[at_gold].float())
+            error = torch.softmax(logits, dim=1, out=logits)
+            gold_probabilities.append(error[at_gold].float())
+            error[at_gold] = (gold_probabilities[-1] - (1 - smoothing)).to(x.dtype)
+            state_gradients.append(product(error, embedding))
+            part = product(error.T, x).float()
+            embedding_gradient = part if embedding_gradient is None else embedding_gradient.add_(part)
+        assert embedding_gradient is not None
 
-        nll = -torch.cat(gold_probabilities).clamp_min(torch.finfo(torch.float32).tiny).log().sum()
-        mean_logits = states.sum(dim=0, dtype=torch.float32) @ mean_embedding
+        state_sum, mean_embedding = states.float().sum(dim=0), embedding.float().mean(dim=0)
+        ctx.save_for_backward(
+            (torch.cat(state_gradients) - smoothing * mean_embedding).mul_(real[:, None]),
+            embedding_gradient.sub_(state_sum, alpha=smoothing / len(embedding)),
+        )
+        nll = -(torch.cat(gold_probabilities).clamp_min(torch.finfo(torch.float32).tiny).log() * real).sum()
         ctx.mark_non_differentiable(nll)
-        return nll + smoothing * (torch.cat(gold_logits).sum() - mean_logits), nll
+        return nll + smoothing * (torch.cat(gold_logits).sum() - state_sum @ mean_embedding), nll
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:

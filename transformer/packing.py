@@ -9,7 +9,7 @@ from torch import Tensor
 
 from transformer.attention import Scope
 from transformer.padded_attention import PaddedScope
-from transformer.vocabulary import BOS, EOS
+from transformer.vocabulary import BOS, EOS, PAD
 
 Sentences = Sequence[Sequence[int] | np.ndarray]  # piece ids, without BOS or EOS
 
@@ -43,18 +43,23 @@ class Packed:
     def shifted_right(self) -> np.ndarray:
         return np.where(self.positions == 0, BOS, np.roll(self.ids, 1))
 
-    def tokens(self, device: torch.device, *, shifted: bool = False) -> Tokens:
+    def tokens(self, device: torch.device, *, shifted: bool = False, multiple: int = 1) -> Tokens:
         ids = self.shifted_right() if shifted else self.ids
-        return Tokens(torch.as_tensor(ids, device=device), torch.as_tensor(self.positions, device=device))
+        return Tokens(_filled(ids, multiple, device), _filled(self.positions, multiple, device))
 
 
-def pack(sources: Sentences, targets: Sentences, device: torch.device) -> Batch:
+def pack(sources: Sentences, targets: Sentences, device: torch.device, multiple: int = 1) -> Batch:
+    """Each side is topped up to a `multiple` of tokens with filler, which is PAD and has no loss."""
     source, target = Packed(sources), Packed(targets)
     return Batch(
-        source=source.tokens(device),
-        target=target.tokens(device, shifted=True),
-        gold=torch.as_tensor(target.ids, device=device),
+        source=source.tokens(device, multiple=multiple),
+        target=target.tokens(device, shifted=True, multiple=multiple),
+        gold=_filled(target.ids, multiple, device),
         encoder_scope=PaddedScope(source.lengths, source.lengths, device),
         decoder_scope=PaddedScope(target.lengths, target.lengths, device, causal=True),
         cross_scope=PaddedScope(target.lengths, source.lengths, device),
     )
+
+
+def _filled(values: np.ndarray, multiple: int, device: torch.device) -> Tensor:
+    return torch.as_tensor(np.append(values, np.full(-len(values) % multiple, PAD)), device=device)

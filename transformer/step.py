@@ -95,7 +95,7 @@ class Trainer:
         parts = micro_batches(self._pairs, share, self.micro_batch_tokens)
         for index, part in enumerate(parts):
             self._seed_dropout(step, index)
-            batch = pack(*self._pairs.take(part), self.device)
+            batch = pack(*self._pairs.take(part), self.device, 32)
             for _ in self._backpropagation.halves(batch, self._scale):
                 if index == len(parts) - 1:
                     yield

@@ -1,0 +1,51 @@
+"""fp32 matrix products through oneDNN on AMD processors, where PyTorch's choice, MKL, is half as fast."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def is_faster(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling() and _on_amd()
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b by the faster route, with no gradient."""
+    if not is_faster(a):
+        return a @ b
+    if a.is_contiguous() or len(a) <= b.size(1):
+        return _linear(a, b.T)
+    return _linear(b.T, a).T  # a transposed left operand is copied, so let it be the smaller
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return _Linear.apply(x, weight, bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        return product(gradient, weight), product(gradient.T, x), gradient.sum(dim=0)
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+@cache
+def _on_amd() -> bool:
+    processors = Path("/proc/cpuinfo")
+    return (
+        hasattr(torch.ops.mkldnn, "_linear_pointwise")
+        and processors.exists()
+        and "AuthenticAMD" in processors.read_text()
+    )
