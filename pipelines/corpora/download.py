@@ -54,8 +54,8 @@ def _complaint(resource: Resource, partial: Path) -> str | None:
         return f"{resource.shown} is a web page. Use the link to the raw file." if is_page else None
     if (actual := checksum_of(partial, resource.checksum)) != resource.checksum:
         return (
-            f"{resource.shown} arrived with the checksum {actual}, not {resource.checksum}, and was discarded. "
-            "Check the URL and the corpus's `sha256`."
+            f"{resource.shown} arrived with the checksum {actual}, not {resource.checksum}, "
+            "and was discarded. Check the URL and the corpus's `sha256`."
         )
     return None
 

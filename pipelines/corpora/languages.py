@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 # A script such as Latn, or a region such as US or 419.
-_SUBTAG = re.compile(r"[a-z]{2}|[0-9]{3}|latn|cyrl|arab|deva|han[st]|jpan|hang|kore|grek|hebr")
+_SUBTAG = re.compile(r"[a-z]{2}|419|001|latn|cyrl|arab|deva|han[st]|jpan|hang|kore|grek|hebr")
 
 
 def words_of(label: str) -> tuple[str, ...]:

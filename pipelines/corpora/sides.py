@@ -1,8 +1,8 @@
 """What the names of two files say about which is the source and which the target."""
 
 import logging
-import os
 import re
+from itertools import takewhile
 
 from pipelines.corpora.languages import closeness, language_named
 from pipelines.corpora.streams import Stream, is_archive, uncompressed_name
@@ -81,6 +81,6 @@ def _differences(first: str, second: str) -> list[list[str]]:
     """Each name's words, less those that both start or end with."""
     names = [re.findall(r"[^\W_]+", uncompressed_name(name)) for name in (first, second)]
     for _ in ("start", "end"):
-        shared = len(os.path.commonprefix(names))
+        shared = sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(*names, strict=False)))
         names = [words[shared:][::-1] for words in names]
     return names

@@ -94,7 +94,7 @@ def _records_in(values: list[Any]) -> list[Any]:
 def _malformed(error: Exception, file: str, line: int) -> UserError:
     if isinstance(error, json.JSONDecodeError):
         return UserError(
-            f"{file}, line {line}, column {error.colno}, is not valid JSON ({error.msg.removesuffix(' at')}). "
-            "Correct it or export it again."
+            f"{file}, line {line}, column {error.colno}, is not valid JSON "
+            f"({error.msg.removesuffix(' at')}). Correct it or export it again."
         )
     return UserError(f"{file}, line {line}, is nested hundreds of levels deep. Save one flat record a pair.")

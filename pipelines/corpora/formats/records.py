@@ -25,9 +25,7 @@ def read_records(records: Records, file: str, unit: str, options: Options) -> It
     kind = list if isinstance(first[1], list) else dict
     records = _all_of_kind(chain([first], records), kind, file, unit)
     if kind is dict:
-        return _read_objects(
-            records, list(_fields(first[1])) if isinstance(first[1], dict) else [], file, unit, options
-        )
+        return _read_objects(records, file, unit, options)
     rows = ((number, [_text(cell, file, unit, number) for cell in cells]) for number, cells in records)
     return read_table(rows, file, options)
 

@@ -110,7 +110,9 @@ def _without_header(rows: list[Row], file: str, options: Options) -> Layout:
         raise UserError(
             f"{file} has one column. It needs one for {options.source} and one for {options.target}."
         )
-    if any(is_label(cell, options) for cell in first) or names_two_languages(first, options):
+    # "Sentence 1" is no label if "Sentence 2" comes next.
+    labelled = [any(is_label(cell, options) for cell in cells) for cells in (first, *full[1:3])]
+    if (labelled[0] and labelled[1:] not in ([True], [True, True])) or names_two_languages(first, options):
         raise doubt(file, first, options)
     for cells in full[1:]:
         if names_two_languages(cells, options) and any(is_label(cell, options) for cell in cells):

@@ -134,5 +134,5 @@ def _explaining_damage(name: str) -> Iterator[None]:
     except Exception as error:  # openpyxl has no exception of its own for a bad file
         cause = str(error.__cause__ or error).partition("\n")[0][:100]
         raise UserError(
-            f"{name} is truncated, protected by a password or not a workbook ({cause}). Save it again as xlsx."
+            f"{name} is truncated, protected by a password or not a workbook ({cause}). Save it as xlsx."
         ) from None

@@ -49,7 +49,8 @@ def read_xml(stream: Stream, options: Options) -> Iterator[Pair]:
                 raise UserError(f"{name}, line {line}, {_NO_ENTITIES}") from None
             problem = re.sub(r",? (use|try) XML_PARSE_HUGE.*", "", problem.strip().partition("\n")[0])
             raise UserError(
-                f"{name}, line {line or 1}, is not well-formed XML ({problem}). Correct it or export it again."
+                f"{name}, line {line or 1}, is not well-formed XML ({problem}). "
+                "Correct it or export it again."
             ) from None
 
 

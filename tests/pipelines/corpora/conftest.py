@@ -1,0 +1,57 @@
+import logging
+
+import pytest
+
+from pipelines.cli.preview import pairs_of
+from pipelines.corpora import Corpus
+from pipelines.errors import UserError
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Writes a file into the working directory, and gives back its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def rows():
+    """A corpus's Pairs."""
+
+    def rows_of(corpus, source="en", target="de", strict=False, **keys):
+        named = Corpus.model_validate({"path": corpus, **keys} if keys else corpus)
+        return list(pairs_of(named, source, target, strict=strict))
+
+    return rows_of
+
+
+@pytest.fixture(scope="session")
+def read(rows):
+    """A corpus's (source, target) texts."""
+    return lambda *corpus, **keys: [pair[:2] for pair in rows(*corpus, **keys)]
+
+
+@pytest.fixture(scope="session")
+def refusal(rows):
+    """The message with which a corpus is refused."""
+
+    def message(*corpus, **keys):
+        with pytest.raises(UserError) as refused:
+            rows(*corpus, **keys)
+        return str(refused.value)
+
+    return message
+
+
+@pytest.fixture
+def notices(caplog, monkeypatch):
+    """What the user is told, whether or not an earlier test has given the log to the terminal."""
+    monkeypatch.setattr(logging.getLogger("pipelines"), "propagate", True)
+    caplog.set_level(logging.INFO, "pipelines")
+    return caplog
