@@ -21,7 +21,7 @@ class Batches:
         self._random(0).shuffle(self._rows)
         # The narrowest type lets NumPy sort by radix.
         lengths = target_tokens.astype(np.min_scalar_type(target_tokens.max()))[self._rows]
-        self._cuts = _cut(batch_tokens, lengths)
+        self._cuts = _cut((lengths, batch_tokens))
         places = np.argsort(lengths, kind="stable").astype(np.uint32)
         group_sizes = np.unique(lengths, return_counts=True)[1]
         self._places_by_length = np.split(places, np.cumsum(group_sizes)[:-1])
@@ -58,17 +58,19 @@ def worker_share(pairs: Pairs, rows: np.ndarray, rank: int, workers: int) -> np.
     return rows[np.argsort(lengths, kind="stable")][rank::workers]
 
 
-def micro_batches(pairs: Pairs, rows: np.ndarray, tokens: int) -> list[np.ndarray]:
-    """`rows` in runs with at most `tokens` on either side."""
-    cuts = _cut(tokens, pairs.source_tokens[rows], pairs.target_tokens[rows])
+def micro_batches(pairs: Pairs, rows: np.ndarray, source_tokens: int, target_tokens: int) -> list[np.ndarray]:
+    """`rows` in runs of at most these many tokens."""
+    cuts = _cut((pairs.source_tokens[rows], source_tokens), (pairs.target_tokens[rows], target_tokens))
     return [rows[start:end] for start, end in pairwise(cuts)]
 
 
-def _cut(limit: int, *sides: np.ndarray) -> list[int]:
-    """Boundaries of the longest runs whose lengths sum to `limit` or less; a longer item stands alone."""
-    totals = [np.cumsum(lengths, dtype=np.int64) for lengths in sides]
+def _cut(*sides: tuple[np.ndarray, int]) -> list[int]:
+    """Boundaries of the longest runs whose lengths sum to each side's limit. A longer item stands alone."""
+    totals = [(np.cumsum(lengths, dtype=np.int64), limit) for lengths, limit in sides]
     cuts = [0]
-    while (start := cuts[-1]) < len(sides[0]):
-        end = min(total.searchsorted((total[start - 1] if start else 0) + limit, "right") for total in totals)
-        cuts.append(max(int(end), start + 1))
+    while (start := cuts[-1]) < len(sides[0][0]):
+        ends = (
+            total.searchsorted((total[start - 1] if start else 0) + limit, "right") for total, limit in totals
+        )
+        cuts.append(max(int(min(ends)), start + 1))
     return cuts

@@ -70,7 +70,7 @@ class TrainConfig:
     keep_checkpoints: int = 5
     log_every: int = 50
     micro_batch_tokens: int | None = None  # fitted to the device unless set
-    compile: bool | None = None  # where it pays unless set
+    compile: bool | None = None  # false keeps a GPU on the plain path; the CPU has no other
     profile_steps: int | None = None  # record a profiler trace of this many steps
 
     def __post_init__(self) -> None:

@@ -30,6 +30,10 @@ def has_bf16(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
 def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if precision == "fp32":
         return torch.float32

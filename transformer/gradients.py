@@ -1,6 +1,8 @@
 """The forward and backward pass of one micro-batch."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -12,32 +14,27 @@ from transformer.packing import Batch
 OutputLoss = Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 
+@dataclass
 class Backpropagation:
-    """Adds a micro-batch's gradient to `gradients`, and its loss and log-likelihood to `totals`."""
+    model: Transformer
+    output_loss: OutputLoss
+    smoothing: float
+    scale: Tensor  # of the gradient: 1 / the step's target tokens
+    gradients: dict[str, Tensor]  # each micro-batch adds its gradient to these,
+    totals: Tensor  # and its loss and negative log-likelihood to these
 
-    def __init__(
-        self,
-        model: Transformer,
-        output_loss: OutputLoss,
-        smoothing: float,
-        gradients: dict[str, Tensor],
-        totals: Tensor,
-    ) -> None:
-        self.model = model
-        self._output_loss = output_loss
-        self._smoothing = smoothing
-        self._gradients = gradients
-        self._totals = totals
+    def through(self, model: Transformer, output_loss: OutputLoss) -> Self:
+        return replace(self, model=model, output_loss=output_loss)
 
-    def halves(self, batch: Batch, scale: Tensor) -> Iterator[None]:
+    def halves(self, batch: Batch) -> Iterator[None]:
         """Pauses once, when the decoder's gradient is complete and can be sent to the other workers."""
         model = self.model
         encoded = model.encode(batch.source, batch.encoder_scope)
         memory = encoded.detach().requires_grad_()
         states = model.decode(batch.target, batch.decoder_scope, memory, batch.cross_scope)
-        loss, nll = self._output_loss(states, model.embedding.weight, batch.gold, self._smoothing)
-        self._totals += torch.stack([loss, nll]).detach()
-        (memory_gradient,) = self._accumulate(loss, scale, "decoder", memory)
+        loss, nll = self.output_loss(states, model.embedding.weight, batch.gold, self.smoothing)
+        self.totals += torch.stack([loss.detach(), nll])
+        (memory_gradient,) = self._accumulate(loss, self.scale, "decoder", memory)
         yield
         self._accumulate(encoded, memory_gradient, "encoder")
 
@@ -50,5 +47,5 @@ class Backpropagation:
             if name.startswith((stack, "embedding"))
         }
         found = torch.autograd.grad(output, [*parameters.values(), *inputs], gradient)
-        torch._foreach_add_([self._gradients[name] for name in parameters], found[: len(parameters)])
+        torch._foreach_add_([self.gradients[name] for name in parameters], found[: len(parameters)])
         return found[len(parameters) :]

@@ -14,7 +14,9 @@ def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tenso
     """
     logits = logits.float()
     log_normaliser = logits.logsumexp(dim=1)
-    nll = log_normaliser - logits.gather(1, gold[:, None]).squeeze(1)
+    # A mask rather than a gather, whose gradient the compiler could not fuse with the softmax's.
+    is_gold = gold[:, None] == torch.arange(logits.size(1), device=gold.device)
+    nll = log_normaliser - torch.where(is_gold, logits, 0).sum(dim=1)
     loss = (1 - smoothing) * nll + smoothing * (log_normaliser - logits.mean(dim=1))
     real = gold != PAD
     return torch.where(real, loss, 0).sum(), torch.where(real, nll, 0).sum()

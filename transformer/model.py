@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
+import torch
 from torch import Tensor, nn
 
 from transformer.attention import CrossAttention, Scope, SelfAttention
@@ -85,7 +86,7 @@ class Embedding(nn.Module):
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(Tensor(vocab_size, config.d_model))
+        self.weight = nn.Parameter(torch.empty(vocab_size, config.d_model))
         nn.init.normal_(self.weight, std=config.d_model**-0.5)
         self.rate = config.dropout
 

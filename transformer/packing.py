@@ -45,7 +45,7 @@ class Packed:
 
     def tokens(self, device: torch.device, *, shifted: bool = False, multiple: int = 1) -> Tokens:
         ids = self.shifted_right() if shifted else self.ids
-        return Tokens(_filled(ids, multiple, device), _filled(self.positions, multiple, device))
+        return Tokens(_tensor(ids, multiple, device), _tensor(self.positions, multiple, device))
 
 
 def pack(sources: Sentences, targets: Sentences, device: torch.device, multiple: int = 1) -> Batch:
@@ -54,12 +54,16 @@ def pack(sources: Sentences, targets: Sentences, device: torch.device, multiple:
     return Batch(
         source=source.tokens(device, multiple=multiple),
         target=target.tokens(device, shifted=True, multiple=multiple),
-        gold=_filled(target.ids, multiple, device),
+        gold=_tensor(target.ids, multiple, device),
         encoder_scope=PaddedScope(source.lengths, source.lengths, device),
         decoder_scope=PaddedScope(target.lengths, target.lengths, device, causal=True),
         cross_scope=PaddedScope(target.lengths, source.lengths, device),
     )
 
 
-def _filled(values: np.ndarray, multiple: int, device: torch.device) -> Tensor:
-    return torch.as_tensor(np.append(values, np.full(-len(values) % multiple, PAD)), device=device)
+def filled(values: np.ndarray, size: int) -> np.ndarray:
+    return np.append(values, np.full(size - len(values), PAD))
+
+
+def _tensor(values: np.ndarray, multiple: int, device: torch.device) -> Tensor:
+    return torch.as_tensor(filled(values, -(-len(values) // multiple) * multiple), device=device)

@@ -7,18 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from transformer.batching import micro_batches, worker_share
+from transformer.batching import worker_share
 from transformer.config import ModelConfig, TrainConfig
-from transformer.devices import is_out_of_memory, training_dtype
+from transformer.devices import has_graphs, is_out_of_memory, training_dtype
 from transformer.fused_loss import fused_loss
 from transformer.gradients import Backpropagation
 from transformer.model import Transformer
 from transformer.optimiser import Optimiser
-from transformer.packing import pack
+from transformer.passes import Passes
 from transformer.shards import Pairs
 from transformer.workers import Workers
-
-_CPU_MICRO_BATCH_TOKENS = 4096
 
 
 class Report(NamedTuple):
@@ -60,14 +58,16 @@ class Trainer:
         torch.manual_seed(config.seed)  # so all workers start from the same weights
         self.model = Transformer(model_config, vocab_size)
         self.optimiser = Optimiser(self.model, config, device, training_dtype(config.precision, device))
-        self.micro_batch_tokens = config.micro_batch_tokens or _CPU_MICRO_BATCH_TOKENS
 
         self._totals = torch.zeros(4, device=device)  # the first four fields of a Report
         self._scale = torch.zeros((), device=device)
         gradients = self.optimiser.by_name(self.optimiser.gradient)
-        self._backpropagation = Backpropagation(
-            self.model, fused_loss, config.label_smoothing, gradients, self._totals[:2]
+        plain = Backpropagation(
+            self.model, fused_loss, config.label_smoothing, self._scale, gradients, self._totals[:2]
         )
+        self.passes = Passes(plain, self.optimiser, config, pairs)
+        if config.compile is not False and has_graphs(device):
+            self.passes.try_fast_path(workers.count)
 
     def step(self, step: int, rows: np.ndarray, rate: float, stop: bool = False) -> PendingReport:
         """Update on the pairs `rows`, which are the same on every worker. `stop` reaches all reports."""
@@ -92,11 +92,10 @@ class Trainer:
     def _accumulate(self, step: int, rows: np.ndarray) -> Iterator[None]:
         """Run this worker's micro-batches, pausing half-way through the last one's backward pass."""
         share = worker_share(self._pairs, rows, self._workers.rank, self._workers.count)
-        parts = micro_batches(self._pairs, share, self.micro_batch_tokens)
+        parts = self.passes.split(share)
         for index, part in enumerate(parts):
             self._seed_dropout(step, index)
-            batch = pack(*self._pairs.take(part), self.device, 32)
-            for _ in self._backpropagation.halves(batch, self._scale):
+            for _ in self.passes.halves(part):
                 if index == len(parts) - 1:
                     yield
 

@@ -16,6 +16,7 @@ from transformer.checkpoint import Checkpoint, History, shapes
 from transformer.config import ModelConfig, TrainConfig
 from transformer.devices import is_out_of_memory, reuse_freed_memory
 from transformer.errors import TrainingError
+from transformer.hardware import flops_per_token, peak_flops, peak_memory
 from transformer.model import Transformer
 from transformer.profiling import Profiler
 from transformer.schedule import learning_rate
@@ -115,6 +116,8 @@ class _Run:
         self.unlogged: dict[str, float] = defaultdict(float)
         if resume:
             self._restore(resume)
+        self.flops_per_token = flops_per_token(self.trainer.model)
+        self.peak_flops = self.workers.count * peak_flops(device, self.trainer.model.embedding.weight.dtype)
         self.throughput = Throughput()
         self.profiler = Profiler(self._steps_to_profile(), hooks.trace)
         self.stopping = False
@@ -182,7 +185,9 @@ class _Run:
             step, rows, pending = self.unread.popleft()
             report = pending.read()
             if report.out_of_memory:
-                raise _out_of_memory(f"at step {step}", self.trainer.micro_batch_tokens)
+                raise _out_of_memory(
+                    f"at step {step}", min(max(self.trainer.passes.capacity), self.config.batch_tokens)
+                )
             if not math.isfinite(report.loss + report.gradient_norm):
                 raise TrainingError(
                     f"The loss or its gradient was not finite at step {step}, and was kept from the weights. "
@@ -192,6 +197,7 @@ class _Run:
             tokens = int(self.pairs.target_tokens[rows].sum())
             self.unlogged["steps"] += 1
             self.unlogged["tokens"] += tokens
+            self.unlogged["source_tokens"] += int(self.pairs.source_tokens[rows].sum())
             self.unlogged["loss"] += report.loss
             self.unlogged["nll"] += report.nll
             self.unlogged["gradient_norm"] += report.gradient_norm
@@ -209,12 +215,16 @@ class _Run:
         return learning_rate(self.step, self.total_steps, self.trainer.model.config.d_model, self.config)
 
     def _training_metrics(self) -> dict[str, float]:
-        sums = self.unlogged
+        sums, speed = self.unlogged, self.throughput.since_last_asked()
+        source_flops, target_flops = self.flops_per_token
+        flops = speed * (target_flops + source_flops * sums["source_tokens"] / sums["tokens"])
         return loss_metrics("train", sums["loss"], sums["nll"], sums["tokens"]) | {
             "train/gradient_norm": sums["gradient_norm"] / sums["steps"],
             "train/learning_rate": self._rate(),
             "train/epoch": self.step / self.batches.steps_per_epoch,
-            "train/tokens_per_second": self.throughput.since_last_asked(),
+            "train/tokens_per_second": speed,
+            "train/share_of_peak_flops": flops / self.peak_flops,
+            "train/peak_memory_gib": peak_memory(self.trainer.device) / 2**30,
         }
 
     def _validate(self) -> dict[str, float]:

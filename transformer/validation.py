@@ -14,7 +14,7 @@ from transformer.packing import pack
 from transformer.shards import Pairs
 from transformer.workers import Workers
 
-_MOST_TOKENS = 2048  # at a time, since all their logits are held in fp32
+_MOST_TOKENS = 1024  # at a time, since all their logits are held in fp32
 
 
 def loss_metrics(prefix: str, loss: float, nll: float, tokens: float) -> dict[str, float]:
@@ -28,8 +28,9 @@ def dev_metrics(model: Transformer, dev: Pairs, config: TrainConfig, workers: Wo
     device = model.embedding.weight.device
     totals = torch.zeros(2, dtype=torch.float64, device=device)
     share = worker_share(dev, np.arange(len(dev)), workers.rank, workers.count)
+    tokens = min(config.micro_batch_tokens or _MOST_TOKENS, _MOST_TOKENS)
     with model.evaluating():
-        for rows in micro_batches(dev, share, min(config.micro_batch_tokens or _MOST_TOKENS, _MOST_TOKENS)):
+        for rows in micro_batches(dev, share, tokens, tokens):
             batch = pack(*dev.take(rows), device)
             totals += torch.stack(smoothed_loss(model(batch), batch.gold, config.label_smoothing))
     workers.start_sum(totals)
