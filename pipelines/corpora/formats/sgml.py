@@ -65,7 +65,7 @@ def parse_sgml(lines: Iterable[str], name: str) -> SgmlFile:
     if not file.segments:
         raise UserError(f"{name} has no <seg> elements. If it is plain text, set `format` to lines.")
     if unclosed:
-        raise UserError(f"{name} ends before its </{unclosed}>, so it is truncated. Get a fresh copy.")
+        log.warning("%s ends before its </%s>, so it may be truncated.", name, unclosed)
     return file
 
 

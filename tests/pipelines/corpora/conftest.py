@@ -1,10 +1,34 @@
 import logging
+from urllib.parse import urlsplit
 
 import pytest
+import requests
 
 from pipelines.cli.preview import pairs_of
 from pipelines.corpora import Corpus
 from pipelines.errors import UserError
+from tests.pipelines.corpora.file_server import FileServer
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """A test that reaches for a real host fails before it connects."""
+    send = requests.Session.send
+
+    def checked(session, request, **options):
+        assert urlsplit(request.url).hostname == "127.0.0.1", request.url
+        return send(session, request, **options)
+
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(requests.Session, "send", checked)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.delenv("DRAGOMAN_MIRROR", raising=False)
+    monkeypatch.setattr("pipelines.corpora.download.PAUSE_SECONDS", (0, 0, 0))
+    with FileServer() as running:
+        yield running
 
 
 @pytest.fixture

@@ -57,14 +57,15 @@ def test_iwslt_files_are_xml_so_their_entities_are_decoded(save, read):
     assert read("t.{lang}.xml") == [("R&D", "F&E")]
 
 
-def test_bad_sgml_is_refused(sgml, save, refusal):
+def test_bad_sgml_is_refused(sgml, save, refusal, notices):
     whole = document("a", "one", "two") + document("b", "three")
     shifted = document("a", "eins") + document("b", "drei", "vier")
     assert "segment 2 of document 'a'" in refusal(sgml(whole, shifted))
     assert "t.de.sgm, line 3: this <seg> is never closed" in refusal(
         sgml(whole, whole.replace("</seg>", "", 1))
     )
-    assert "truncated" in refusal(["t.en.sgm", save("cut.de.sgm", f"<refset>\n{whole}")])
+    cut = save("cut.de.sgm", "<refset>\n" + document("a", "eins", "zwei"))
+    assert "3 segments" in refusal(["t.en.sgm", cut]) and "may be truncated" in notices.text
     assert "holds one language" in refusal("t.en.sgm")
     backwards = [save("a.sgm", f'<refset trglang="de">{whole}</refset>'), save("b.sgm", whole)]
     assert "says that it is de" in refusal(backwards)
@@ -79,7 +80,8 @@ WMT = """<dataset><collection>
  <ref lang="fr" translator="A"><p><seg id="1">un</seg><seg id="2">deux</seg></p></ref>
 </doc>
 <doc id="b"><src lang="en"><seg id="1">untranslated</seg></src></doc>
-<doc id="c" testsuite="x"><src lang="en"><seg id="1">x</seg></src><ref lang="de"><seg id="1">x</seg></ref></doc>
+<doc id="c" testsuite="x"><src lang="en"><seg id="1">x</seg></src>
+ <ref lang="de"><seg id="1">x</seg></ref></doc>
 </collection></dataset>"""
 
 
