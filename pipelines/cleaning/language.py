@@ -10,10 +10,12 @@ CONFIDENCE = 0.9
 
 
 def check_languages(languages: tuple[str, str]) -> None:
-    known = _identifier().nb_classes
+    known = _identifier().labels
     for language in languages:
         if _code(language) not in known:
-            raise UserError(f"clean.language cannot identify {language}. Turn it off; it knows {' '.join(known)}.")
+            raise UserError(
+                f"clean.language cannot identify {language}. Turn it off; it knows {' '.join(known)}."
+            )
 
 
 def is_other_language(text: str, language: str) -> bool:
@@ -30,5 +32,7 @@ def _identifier() -> Any:
     try:
         from py3langid.langid import MODEL_FILE, LanguageIdentifier
     except ImportError:
-        raise UserError("clean.language needs the `langid` extra. Install it: pip install py3langid") from None
-    return LanguageIdentifier.from_pickled_model(MODEL_FILE, norm_probs=True)
+        raise UserError(
+            "clean.language needs the `langid` extra. Install it: pip install py3langid"
+        ) from None
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from pipelines.cli import preview
+from pipelines.cli import preview, run, score, translate, ui
 from pipelines.errors import explain
 from pipelines.interrupts import exit_status, raising_on_signals
 
@@ -19,7 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(preview.preview)
+for _command in (
+    run.run,
+    run.status,
+    run.recipes,
+    preview.preview,
+    translate.translate,
+    score.evaluate,
+    score.score,
+    ui.ui,
+):
+    app.command()(_command)
 
 
 @app.callback()

@@ -56,7 +56,9 @@ class _Builder:
     def build(self, node: yaml.Node | None, depth: int = 0) -> Any:
         self._values += 1
         if self._values > MAX_VALUES or depth > MAX_DEPTH:
-            raise UserError(f"{self._origin} has aliases that expand past what a recipe can hold. Remove them.")
+            raise UserError(
+                f"{self._origin} has aliases that expand past what a recipe can hold. Remove them."
+            )
         if node is None or node.tag.endswith(":null"):
             return None
         if isinstance(node, yaml.SequenceNode):
@@ -74,3 +76,7 @@ class _Builder:
             mapping[key.value] = self.build(value, depth)
         merged = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
         return merged | mapping
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)

@@ -29,6 +29,7 @@ PLOT = "lengths.png"
 
 class Clean(Stage):
     name = "clean"
+    source = ("pipelines/stages/clean.py", "pipelines/cleaning", "pipelines/corpora", "transformer/text.py")
     needs = ("fetch",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
@@ -63,15 +64,26 @@ class Clean(Stage):
             sets[DEV] = HeldOut([pair["source"] for pair in pairs], [[pair["target"]] for pair in pairs])
         if settings.overlap:
             selection.drop_overlap(facts, settings, sets.values())
-        rows = selection.weighted_rows(facts, zip(spans, [corpus.weight for corpus in data.train], strict=True))
+        rows = selection.weighted_rows(
+            facts, zip(spans, [corpus.weight for corpus in data.train], strict=True)
+        )
         output.metrics.update(report.counts(facts))
         if not len(rows):
-            raise UserError(f"No training pair is left: {self.summary(output)}. Check the corpus, or those rules.")
+            raise UserError(
+                f"No training pair is left: {self.summary(output)}. Check the corpus, or those rules."
+            )
 
-        parts = [raw.locate(rows[first:][: shards.SHARD_PAIRS]) for first in range(0, len(rows), shards.SHARD_PAIRS)]
-        for written in run.spread("clean", partial(shards.write_shard, settings, output.folder), list(enumerate(parts))):
+        parts = [
+            raw.locate(rows[first:][: shards.SHARD_PAIRS])
+            for first in range(0, len(rows), shards.SHARD_PAIRS)
+        ]
+        for written in run.spread(
+            "clean", partial(shards.write_shard, settings, output.folder), list(enumerate(parts))
+        ):
             output.files |= written
-        corpora = {f"{corpus.name} (data.train.{index})": spans[index] for index, corpus in enumerate(data.train)}
+        corpora = {
+            f"{corpus.name} (data.train.{index})": spans[index] for index, corpus in enumerate(data.train)
+        }
         with output.writing() as folder:
             for name, held_out in sets.items():
                 held_out.write(folder / name)
@@ -94,7 +106,9 @@ class Clean(Stage):
         datasets = []
         for key, corpus in run.recipe.data.corpora().items():
             files = [file for file in run.corpus_files if file.corpus == key]
-            content = digest([corpus.member, corpus.limit, *(output.manifest.inputs[file.label] for file in files)])
+            content = digest(
+                [corpus.member, corpus.limit, *(output.manifest.inputs[file.label] for file in files)]
+            )
             datasets.append(Dataset(corpus.name, key.split(".")[1], content, files[0].resource.shown))
         return Report(
             metrics=output.metrics,
@@ -108,7 +122,10 @@ def _read_training_corpora(run: Run, raw: RawPairs) -> list[slice]:
     """Read before Ray starts, so that a faulty corpus is refused at once."""
     with terminal.progress("clean") as advance:
         return [
-            raw.add(_pairs(run, f"data.train.{index}", strict=False), lambda n: advance(n, None, f"{n:,} pairs read"))
+            raw.add(
+                _pairs(run, f"data.train.{index}", strict=False),
+                lambda n: advance(n, None, f"{n:,} pairs read"),
+            )
             for index in range(len(run.recipe.data.train))
         ]
 
@@ -127,7 +144,11 @@ def _pairs(run: Run, key: str, *, strict: bool) -> Iterator[Pair]:
             shutil.rmtree(file.download_folder(run.workdir))
             raise Damaged(fetched.folder, f"{path} has changed since it was downloaded")
     locations = {file.resource.location: path for file, path in paths.items()}
-    yield from read_pairs(run.recipe.data.corpora()[key], *run.recipe.data.languages, locations, strict=strict)
+    yield from read_pairs(
+        run.recipe.data.corpora()[key], *run.recipe.data.languages, locations, strict=strict
+    )
     for file, path in paths.items():
         if file.resource.is_local and sha256(Place(str(path))) != file.fingerprint:
-            raise UserError(f"{path} changed while it was being read. Repeat the command once it is complete.")
+            raise UserError(
+                f"{path} changed while it was being read. Repeat the command once it is complete."
+            )

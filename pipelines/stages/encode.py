@@ -20,6 +20,7 @@ from transformer.shards import write_shard
 
 class Encode(Stage):
     name = "encode"
+    source = ("pipelines/stages/encode.py", "transformer/vocabulary.py", "transformer/shards.py")
     needs = ("clean", "vocab")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
@@ -36,12 +37,16 @@ class Encode(Stage):
         cleaned = run.outputs["clean"]
         encode = partial(_encode_shard, run.recipe, run.outputs["vocab"], output.folder)
         totals: Counter[str] = Counter()
-        for written, counts in run.spread("encode", encode, [cleaned.only(n) for n in cleaned.only(TRAIN, DEV).files]):
+        for written, counts in run.spread(
+            "encode", encode, [cleaned.only(n) for n in cleaned.only(TRAIN, DEV).files]
+        ):
             output.files |= written.files
             totals.update(counts)
         output.metrics.update(totals)
         if not totals["pairs_kept"]:
-            raise UserError(f"Every pair is longer than encode.max_tokens={run.recipe.encode.max_tokens}. Raise it.")
+            raise UserError(
+                f"Every pair is longer than encode.max_tokens={run.recipe.encode.max_tokens}. Raise it."
+            )
 
     def summary(self, output: Output) -> str:
         metrics = output.metrics
@@ -65,9 +70,15 @@ def _encode_shard(recipe: Recipe, vocab: Files, folder: Place, text: Files) -> t
         table = read_table(text, name)
         sources, targets = (vocabulary.encode(table[side].to_pylist()) for side in ("source", "target"))
         if limit := recipe.encode.max_tokens:
-            rows = [row for row in range(len(table)) if len(sources[row]) <= limit and len(targets[row]) <= limit]
+            rows = [
+                row for row in range(len(table)) if len(sources[row]) <= limit and len(targets[row]) <= limit
+            ]
             sources, targets = [sources[row] for row in rows], [targets[row] for row in rows]
-        counts = {"pairs_read": len(table), "pairs_kept": len(sources), "dropped/max_tokens": len(table) - len(sources)}
+        counts = {
+            "pairs_read": len(table),
+            "pairs_kept": len(sources),
+            "dropped/max_tokens": len(table) - len(sources),
+        }
         # As the model counts them: with one end-of-sentence token each.
         counts["source_tokens"] = sum(map(len, sources)) + len(sources)
         counts["target_tokens"] = sum(map(len, targets)) + len(targets)

@@ -13,6 +13,7 @@ from pipelines.tracking.report import Report
 
 class Fetch(Stage):
     name = "fetch"
+    source = ("pipelines/stages/fetch.py",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
         return {"data.source": recipe.data.source, "data.target": recipe.data.target}

@@ -13,6 +13,7 @@ from pipelines.tracking.report import Report
 
 class Stage(ABC):
     name: ClassVar[str]
+    source: ClassVar[tuple[str, ...]]  # the code that decides its output
     needs: ClassVar[tuple[str, ...]] = ()  # the stages whose outputs it reads
     format: ClassVar[int] = 1
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 class Vocab(Stage):
     name = "vocab"
+    source = ("pipelines/stages/vocab.py", "transformer/vocabulary.py")
     needs = ("clean",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
@@ -36,7 +37,9 @@ class Vocab(Stage):
         output.files |= files.files
         output.metrics.update(size=size, sentences=sentences)
         if size < settings.size:
-            log.warning("This corpus is too small for vocab.size=%d: it gives %d pieces.", settings.size, size)
+            log.warning(
+                "This corpus is too small for vocab.size=%d: it gives %d pieces.", settings.size, size
+            )
 
     def summary(self, output: Output) -> str:
         return f"{output.metrics['size']:,} pieces from {output.metrics['sentences']:,} sentences"

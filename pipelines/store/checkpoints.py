@@ -1,9 +1,11 @@
 """The checkpoints of one training, which outlive any one run of it."""
 
 import logging
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from pipelines.store.files import Damaged
 from pipelines.store.place import Place
@@ -30,6 +32,14 @@ class Checkpoints:
             if is_whole(checkpoint):
                 return checkpoint
         return None
+
+    def table(self, last_step: float = math.inf) -> list[dict[str, Any]]:
+        return [
+            {"step": step_of(checkpoint)}
+            | {name: value for name, value in checkpoint.metrics.items() if name.startswith("dev/")}
+            | {"folder": str(checkpoint.folder)}
+            for checkpoint in self.up_to(last_step)
+        ]
 
     @contextmanager
     def saving(self, step: int) -> Iterator[Output]:

@@ -1,11 +1,11 @@
 """The layout of a workdir."""
 
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from pipelines.errors import UserError
 from pipelines.store.files import node_cache
 from pipelines.store.hold import Hold
 from pipelines.store.place import Place
@@ -15,14 +15,12 @@ FORMAT = 1
 
 
 class RunRecord(BaseModel):
-    """What the latest run of one model used, so that `gc` knows what to keep."""
+    """What one MLflow run last used, so that `gc` knows what to keep."""
 
     format: int = FORMAT
+    mlflow_run_id: str
     recipe: str
-    time: float = 0.0
-    trained: bool
-    needs: list[str]  # folders, relative to the workdir
-    mlflow_run_id: str | None
+    needs: dict[str, str] = {}  # for each stage and for the checkpoints, a folder relative to the workdir
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,10 @@ class Workdir:
         """Readers need real files, so beside an S3 workdir downloads stay on the driver's disk."""
         return (self.root.local or node_cache()) / "downloads"
 
+    @property
+    def logs(self) -> Path:
+        return (self.root.local or node_cache()) / "logs"
+
     def hold(self, name: str) -> Hold:
         return Hold(self.root / "holds" / name)
 
@@ -58,19 +60,22 @@ class Workdir:
     def relative(self, place: Place) -> str:
         return place.uri.removeprefix(f"{self.root}/")
 
-    def record(self, model: str) -> RunRecord | None:
-        place = self.root / "runs" / f"{model}.json"
-        try:
-            record = RunRecord.model_validate_json(place.read() or b"")
-        except ValidationError:
+    def record(self, mlflow_run_id: str) -> RunRecord | None:
+        place = self.record_place(mlflow_run_id)
+        if (text := place.read()) is None:
             return None
+        try:
+            record = RunRecord.model_validate_json(text)
+        except ValidationError:
+            raise UserError(
+                f"{place} is damaged. Delete it, and repeat that run's command to write it again."
+            ) from None
         require_known_format(record.format, FORMAT, place)
         return record
 
     def records(self) -> list[RunRecord]:
-        names = [place.name.removesuffix(".json") for place in (self.root / "runs").children()]
-        return sorted(filter(None, map(self.record, names)), key=lambda record: record.time)
+        ids = [place.name.removesuffix(".json") for place in (self.root / "records").children()]
+        return list(filter(None, map(self.record, ids)))
 
-    def save_record(self, model: str, record: RunRecord) -> None:
-        record.time = time.time()
-        (self.root / "runs" / f"{model}.json").write(record.model_dump_json(indent=1).encode())
+    def record_place(self, mlflow_run_id: str) -> Place:
+        return self.root / "records" / f"{mlflow_run_id}.json"

@@ -1,0 +1,112 @@
+"""`dragoman run`, `status` and `recipes`."""
+
+import json
+import logging
+import shlex
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pipelines.cli.options import (
+    DEFAULT_WORKDIR,
+    JsonOption,
+    OverridesArgument,
+    RecipeArgument,
+    RerunOption,
+    UntilOption,
+    WorkdirOption,
+)
+
+if TYPE_CHECKING:
+    from pipelines.context import Run
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    recipe: RecipeArgument,
+    overrides: OverridesArgument = None,
+    workdir: WorkdirOption = DEFAULT_WORKDIR,
+    until: UntilOption = None,
+    rerun: RerunOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the stages that are out of date. Repeating the command resumes."""
+    from pipelines.chatter import chatter_to_file
+    from pipelines.runner import execute, prepare
+
+    this_run, stages = prepare(recipe, overrides or [], workdir, until, rerun or [])
+    try:
+        with chatter_to_file(this_run.workdir.logs):
+            result = execute(this_run, stages)
+    except KeyboardInterrupt:
+        log.info("Stopped. Repeat the command%s to continue.", " without --rerun" if rerun else "")
+        raise
+    print(json.dumps(result) if as_json else _closing_summary(this_run, result, workdir))
+
+
+def status(
+    recipe: RecipeArgument,
+    overrides: OverridesArgument = None,
+    workdir: WorkdirOption = DEFAULT_WORKDIR,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which stages are current, and what makes the others stale."""
+    from pipelines.results import of_status
+    from pipelines.runner import prepare
+    from pipelines.survey import source_notice
+    from pipelines.terminal import printable
+
+    this_run, stages = prepare(recipe, overrides or [], workdir, None, [])
+    result = of_status(this_run)
+    if notice := source_notice(stages, this_run.outputs):
+        log.warning("%s", notice)
+    if as_json:
+        print(json.dumps(result))
+        return
+    for stage in stages:
+        entry = result["stages"][stage.name]
+        text = entry.get("reason") or stage.summary(this_run.outputs[stage.name])
+        resumes = f"; continues from step {step:,}" if (step := entry.get("checkpoint_step")) else ""
+        print(f"{stage.name:<9}{entry['state']:<10}{printable(text)}{resumes}")
+
+
+def recipes(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="A built-in name or a YAML file.")
+    ] = None,
+    overrides: OverridesArgument = None,
+) -> None:
+    """List the built-in recipes, or print one with every key resolved."""
+    from pipelines.recipes import built_in_recipes, load_recipe
+    from pipelines.recipes.document import as_yaml
+
+    if name:
+        print(as_yaml(load_recipe(name, overrides or [], runnable=False).as_written()), end="")
+        return
+    for built_in, description in built_in_recipes().items():
+        print(f"{built_in:<18}{description}")
+
+
+def _closing_summary(this_run: "Run", result: dict[str, Any], workdir: str) -> str:
+    from pipelines.terminal import printable
+
+    lines = [""]
+    if evaluated := this_run.outputs.get("evaluate"):
+        unseen = "the test set" if this_run.recipe.data.test else "the dev set"
+        lines += [f"Translations from {unseen}:"]
+        for example in evaluated.details["examples"]:
+            lines += [f"  {example['source']}", f"    -> {example['translation']}"]
+        lines += [""]
+    option = "" if workdir == DEFAULT_WORKDIR else f" --workdir {shlex.quote(workdir)}"
+    if result["model"]:
+        lines += [
+            f"Model:      {result['model']}",
+            f"Translate:  dragoman translate {result['model_uri']}{option}",
+        ]
+    else:
+        lines += ["Continue:   repeat the command without --until"]
+    store = this_run.store
+    page = f"{store}/#/experiments/{this_run.tracker.experiment_id}/runs/{result['mlflow_run_id']}"
+    lines += [f"MLflow:     {page if store.is_server else f'dragoman ui{option}'}"]
+    return printable("\n".join(lines))

@@ -1,0 +1,52 @@
+"""register: write the model folder, and publish it as a version in MLflow's registry."""
+
+from typing import Any
+
+from pipelines.context import Run
+from pipelines.model_parts import ModelParts, model_settings
+from pipelines.models import MODEL_FOLDER
+from pipelines.recipes import Recipe
+from pipelines.stages.stage import Stage
+from pipelines.store.shelf import Output
+from pipelines.tracking.report import Report
+
+
+class Register(Stage):
+    name = "register"
+    source = ("pipelines/stages/register.py", "pipelines/tracking/registry.py", "transformer")
+    needs = ("vocab", "average", "evaluate")
+
+    def settings(self, recipe: Recipe) -> dict[str, Any]:
+        return model_settings(recipe) | {"register.name": recipe.name}
+
+    def inputs(self, run: Run) -> dict[str, str]:
+        return {
+            "the averaged weights": run.outputs["average"].id,
+            "the evaluation": run.outputs["evaluate"].id,
+        }
+
+    def objection(self, run: Run, output: Output) -> str | None:
+        from pipelines.tracking.registry import holds
+
+        name, version = run.recipe.name, output.metrics["version"]
+        return (
+            None if holds(run.store, name, output) else f"this MLflow store lacks version {version} of {name}"
+        )
+
+    def make(self, run: Run, output: Output) -> None:
+        from pipelines.tracking.registry import publish
+
+        with output.writing() as folder:
+            ModelParts.of(run).write(folder / MODEL_FOLDER)
+            version = publish(run, folder / MODEL_FOLDER, output)
+        output.metrics["version"] = version
+        output.details["uri"] = f"models:/{run.recipe.name}/{version}"
+        output.details["needs"] = {
+            name: run.workdir.relative(made.folder) for name, made in run.outputs.items()
+        }
+
+    def summary(self, output: Output) -> str:
+        return output.details["uri"]
+
+    def report(self, run: Run, output: Output) -> Report:
+        return Report(tags={"model": output.details["uri"]})

@@ -1,0 +1,1 @@
+"""Training on Ray Train: what each worker runs (`worker`), and how the driver follows it (`driver`)."""

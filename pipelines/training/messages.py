@@ -1,0 +1,76 @@
+"""What the driver gives the workers, and what they tell it. None of it needs torch to be unpickled."""
+
+from dataclasses import dataclass
+
+from pipelines.recipes import Recipe
+from pipelines.store.checkpoints import Checkpoints
+from pipelines.store.files import Files
+from pipelines.store.place import Place
+
+History = list[tuple[int, dict[str, float]]]
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    shards: Files
+    vocabulary: Files
+    dev_text: Files
+    checkpoints: Checkpoints
+    pinned_steps: frozenset[int]
+    trace_folder: Place
+    cache_shards: bool
+
+
+@dataclass(frozen=True)
+class Started:
+    step: int
+    total_steps: int
+    workers: int
+    device: str
+    history: History
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    total_steps: int
+    tokens_per_second: float | None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    step: int
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Saved:
+    step: int
+
+
+@dataclass(frozen=True)
+class Traced:
+    files: Files
+
+
+@dataclass(frozen=True)
+class Notice:
+    level: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """A failure that another attempt would only repeat."""
+
+    error: Exception
+
+
+@dataclass(frozen=True)
+class Ended:
+    step: int
+    reason: str
+    tokens_per_second: float | None
+    parameters: int
+    history: History
