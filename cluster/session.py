@@ -1,6 +1,7 @@
 """Starting a private Ray on loopback, or joining the cluster that RAY_ADDRESS names."""
 
 import os
+import secrets
 import signal
 import site
 import socket
@@ -60,6 +61,7 @@ def _private() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder:
         user = {"HOME": str(Path.home())}
         head = {"HOME": str(_home_for_head(Path(folder))), "PYTHONUSERBASE": site.getuserbase()}
+        head["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # of this cluster alone, and stored nowhere
         others = set(psutil.Process().children(recursive=True))
         ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable when it was imported
         try:
@@ -75,9 +77,6 @@ def _home_for_head(folder: Path) -> Path:
     home = folder / "home"
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    tokens = Path.home() / ".ray"
-    tokens.mkdir(exist_ok=True)
-    (home / ".ray").symlink_to(tokens)
     return home
 
 
@@ -93,6 +92,7 @@ def _shut_down(sparing: set[psutil.Process]) -> None:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(started, timeout=2)
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # the next cluster has another token
 
 
 @contextmanager

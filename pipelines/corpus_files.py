@@ -20,16 +20,13 @@ class CorpusFile:
     resource: Resource
     fingerprint: str  # a local file's SHA-256; for a download, a digest of its checksum or else its URL
 
-    def download_folder(self, workdir: Workdir) -> Path:
-        return workdir.downloads / self.fingerprint[:16]
-
     def obtain(self, workdir: Workdir) -> Path:
         with terminal.progress(self.resource.name) as advance:
 
             def progress(done: int, total: int | None) -> None:
                 advance(done, total, f"{done / 1e6:,.0f} MB")
 
-            return obtain(self.resource, self.download_folder(workdir), progress)
+            return obtain(self.resource, workdir.download(self.fingerprint), progress)
 
     def sha256(self, path: Path) -> str:
         return self.fingerprint if self.resource.is_local else sha256(Place(str(path)))
@@ -53,4 +50,8 @@ def corpus_files(recipe: Recipe) -> list[CorpusFile]:
 
 
 def _fingerprint(resource: Resource) -> str:
-    return sha256(Place(resource.location)) if resource.is_local else digest(resource.checksum or resource.location)
+    return (
+        sha256(Place(resource.location))
+        if resource.is_local
+        else digest(resource.checksum or resource.location)
+    )

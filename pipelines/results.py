@@ -5,7 +5,7 @@ from typing import Any
 
 from pipelines.context import Run
 from pipelines.models import MODEL_FOLDER
-from pipelines.stages import stages_until
+from pipelines.stages import STAGES
 from pipelines.stages.train import Train
 from pipelines.store.shelf import Output
 from pipelines.survey import survey
@@ -21,7 +21,7 @@ def of_status(run: Run) -> dict[str, Any]:
         name: _entry(finding.output, ran=False)
         if finding.output
         else {"state": "stale", "reason": finding.reason}
-        for name, finding in survey(run, stages_until(None)).items()
+        for name, finding in survey(run, list(STAGES.values())).items()
     }
     train = Train()
     if train.name not in run.outputs:

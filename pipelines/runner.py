@@ -15,7 +15,7 @@ from pipelines.errors import UserError, explain
 from pipelines.identity import identity, training_settings
 from pipelines.provenance import source_digest
 from pipelines.recipes import load_recipe
-from pipelines.stages import stage_named, stages_until
+from pipelines.stages import choose_stages
 from pipelines.stages.stage import Stage
 from pipelines.store.files import Damaged
 from pipelines.store.shelf import Output, discard
@@ -32,11 +32,8 @@ def prepare(
     recipe: str | Path, overrides: Sequence[str], workdir: str | Path, until: str | None, rerun: Sequence[str]
 ) -> tuple[Run, list[Stage]]:
     """Check what the user gave, before anything is written."""
-    stages = stages_until(until)
-    again = [stage_named(name) for name in rerun]
-    if beyond := [stage.name for stage in again if stage not in stages]:
-        raise UserError(f"--rerun {beyond[0]} comes after --until {until}, and would never run. Change one.")
-    return Run(load_recipe(recipe, overrides), Workdir.at(workdir), [stage.name for stage in again]), stages
+    stages, again = choose_stages(until, rerun)
+    return Run(load_recipe(recipe, overrides), Workdir.at(workdir), again), stages
 
 
 def execute(run: Run, stages: list[Stage]) -> dict[str, Any]:
@@ -47,6 +44,8 @@ def execute(run: Run, stages: list[Stage]) -> dict[str, Any]:
     with ExitStack() as holds:
         if stale:
             holds.enter_context(run.workdir.hold(f"run-{model}").held("the same model's run"))
+            with run.workdir.hold("gc").held("the workdir for `dragoman gc`"):
+                pass  # any later gc sees our hold, and deletes nothing
         from pipelines.tracking.tracker import Tracker
 
         run.tracker = Tracker(run.store, run.recipe, model, training_settings(run.recipe))

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from pipelines.cli import preview, run, score, translate, ui
+from pipelines.cli import gc, jobs, preview, run, score, translate, ui
 from pipelines.errors import explain
 from pipelines.interrupts import exit_status, raising_on_signals
 
@@ -20,16 +20,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
-    run.run,
-    run.status,
-    run.recipes,
-    preview.preview,
-    translate.translate,
-    score.evaluate,
-    score.score,
-    ui.ui,
+    *(run.run, run.status, run.recipes, preview.preview),
+    *(translate.translate, score.evaluate, score.score),
+    *(ui.ui, jobs.submit, gc.gc),
 ):
     app.command()(_command)
+app.add_typer(jobs.app, name="jobs")
 
 
 @app.callback()

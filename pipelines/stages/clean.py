@@ -141,7 +141,7 @@ def _pairs(run: Run, key: str, *, strict: bool) -> Iterator[Pair]:
     paths = {file: file.obtain(run.workdir) for file in run.corpus_files if file.corpus == key}
     for file, path in paths.items():
         if file.sha256(path) != fetched.details["sha256"][file.label]:
-            shutil.rmtree(file.download_folder(run.workdir))
+            shutil.rmtree(run.workdir.download(file.fingerprint))
             raise Damaged(fetched.folder, f"{path} has changed since it was downloaded")
     locations = {file.resource.location: path for file, path in paths.items()}
     yield from read_pairs(

@@ -24,7 +24,7 @@ class Fetch(Stage):
     def make(self, run: Run, output: Output) -> None:
         if self.name in run.rerun:
             for file in run.corpus_files:
-                shutil.rmtree(file.download_folder(run.workdir), ignore_errors=True)
+                shutil.rmtree(run.workdir.download(file.fingerprint), ignore_errors=True)
         fetched = []
         for file in run.corpus_files:
             path = file.obtain(run.workdir)

@@ -41,6 +41,7 @@ class Register(Stage):
             version = publish(run, folder / MODEL_FOLDER, output)
         output.metrics["version"] = version
         output.details["uri"] = f"models:/{run.recipe.name}/{version}"
+        output.details["store"] = run.store.label
         output.details["needs"] = {
             name: run.workdir.relative(made.folder) for name, made in run.outputs.items()
         }

@@ -19,6 +19,7 @@ class RunRecord(BaseModel):
 
     format: int = FORMAT
     mlflow_run_id: str
+    store: str  # the `label` of the MLflow store that has the run
     recipe: str
     needs: dict[str, str] = {}  # for each stage and for the checkpoints, a folder relative to the workdir
 
@@ -46,6 +47,9 @@ class Workdir:
     def downloads(self) -> Path:
         """Readers need real files, so beside an S3 workdir downloads stay on the driver's disk."""
         return (self.root.local or node_cache()) / "downloads"
+
+    def download(self, fingerprint: str) -> Path:
+        return self.downloads / fingerprint[:16]
 
     @property
     def logs(self) -> Path:

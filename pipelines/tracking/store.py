@@ -35,6 +35,11 @@ class Store:
         return str(self.file or redact(self.uri))
 
     @property
+    def label(self) -> str:
+        """Tells this store from others that the workdir has been used with, wherever the workdir is moved."""
+        return self.file.name if self.file else redact(self.uri).rstrip("/")
+
+    @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
 

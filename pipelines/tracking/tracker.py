@@ -92,7 +92,9 @@ class Tracker:
 
     def _remember(self, name: str, folder: str) -> None:
         workdir = self._store.workdir
-        record = workdir.record(self.run_id) or RunRecord(mlflow_run_id=self.run_id, recipe=self._recipe.name)
+        record = workdir.record(self.run_id) or RunRecord(
+            mlflow_run_id=self.run_id, store=self._store.label, recipe=self._recipe.name
+        )
         if record.needs.get(name) != folder:
             record.needs[name] = folder
             workdir.record_place(self.run_id).write(record.model_dump_json(indent=1).encode())

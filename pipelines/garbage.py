@@ -1,0 +1,66 @@
+"""What a workdir holds that no run and no registered model needs."""
+
+from dataclasses import dataclass
+
+from pipelines.stages import STAGES
+from pipelines.store.place import Place
+from pipelines.store.shelf import load
+from pipelines.store.workdir import RunRecord, Workdir
+from pipelines.tracking.registry import holds
+from pipelines.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class Garbage:
+    folder: Place
+    size: int
+    reason: str
+
+
+def find_garbage(workdir: Workdir, store: Store) -> list[Garbage]:
+    """What belongs to another MLflow store counts as needed, since this one cannot speak for it."""
+    needed = {
+        folder for record in workdir.records() if _is_kept(record, store) for folder in record.needs.values()
+    }
+    for model in workdir.stage("register").outputs():
+        name = model.manifest.settings["register.name"]
+        if model.details["store"] != store.label or not store.exists or holds(store, name, model):
+            needed |= {workdir.relative(model.folder), *model.details["needs"].values()}
+
+    reasons = {}
+    for shelf in [*map(workdir.stage, STAGES), workdir.trainings]:
+        for folder in shelf.attempts():
+            if workdir.relative(folder) not in needed:
+                output = load(folder)
+                reasons[folder] = (
+                    f"made by {output.manifest.recipe}; no longer used" if output else "unfinished"
+                )
+    if workdir.root.local:  # otherwise downloads are in a cache that other workdirs share
+        fetched = [output for output in workdir.stage("fetch").outputs() if output.folder not in reasons]
+        wanted = {
+            workdir.download(file).name for output in fetched for file in output.manifest.inputs.values()
+        }
+        for folder in Place(str(workdir.downloads)).children():
+            if folder.name not in wanted:
+                reasons[folder] = "a download that no run uses"
+    return [Garbage(folder, sum(folder.sizes().values()), reason) for folder, reason in reasons.items()]
+
+
+def working_process(workdir: Workdir) -> str | None:
+    holders = (workdir.hold(name).living_holder() for name in workdir.hold_names() if name.startswith("run-"))
+    return next(filter(None, holders), None)
+
+
+def _is_kept(record: RunRecord, store: Store) -> bool:
+    """A run's needs last until the user deletes the run in MLflow."""
+    if record.store != store.label or not store.exists:
+        return True
+    from mlflow.exceptions import MlflowException
+
+    with store.explaining():
+        try:
+            return store.client.get_run(record.mlflow_run_id).info.lifecycle_stage == "active"
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+    return True  # a new store at the old address knows nothing of it
