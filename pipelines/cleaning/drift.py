@@ -38,17 +38,17 @@ def find_drift(source_lengths: np.ndarray, target_lengths: np.ndarray) -> list[i
 def _stretches_out_of_step(source_lengths: np.ndarray, target_lengths: np.ndarray) -> list[tuple[int, int]]:
     if len(source_lengths) < _WINDOWS[0] or not source_lengths.any():
         return []
-    agreement = _agreement(source_lengths, target_lengths)
+    offsets, agreement = _agreement(source_lengths, target_lengths)
     means = agreement.mean(axis=1)
     if means.max() - np.median(means) < _LEAST_SIGNAL:
         return []
     gain = agreement[1:] - agreement[0]
     edges = np.flatnonzero(np.diff(_alarmed_blocks(gain), prepend=False, append=False)) * _BLOCK
-    return [(_onset(gain, start, end), int(end)) for start, end in edges.reshape(-1, 2)]
+    return [(_onset(gain, offsets[1:], start, end), int(end)) for start, end in edges.reshape(-1, 2)]
 
 
-def _agreement(source_lengths: np.ndarray, target_lengths: np.ndarray) -> np.ndarray:
-    """[offsets, lines], from 1 for the expected length to 0 for an unrelated line's. Row 0 is offset 0."""
+def _agreement(source_lengths: np.ndarray, target_lengths: np.ndarray) -> tuple[list[int], np.ndarray]:
+    """Offsets, 0 first, and [offsets, lines]: from 1 for the expected length to 0 for an unrelated line's."""
     # The variance of a translation's length grows with the length, and a square root evens that out.
     ratio = target_lengths.sum() / source_lengths.sum()
     source = np.sqrt(source_lengths * ratio, dtype=np.float32)
@@ -56,7 +56,7 @@ def _agreement(source_lengths: np.ndarray, target_lengths: np.ndarray) -> np.nda
     offsets = [0, *_NEAR_OFFSETS, _best_far_offset(source, target)]
     distance = np.abs(np.stack([source - np.roll(target, -offset) for offset in offsets]))
     unrelated = np.median(np.median(distance[:, :: 1 + len(source) // 1024], axis=1))
-    return np.maximum(1 - distance / max(unrelated, np.float32(0.1)), 0)
+    return offsets, np.maximum(1 - distance / max(unrelated, np.float32(0.1)), 0)
 
 
 def _best_far_offset(source: np.ndarray, target: np.ndarray) -> int:
@@ -84,7 +84,7 @@ def _alarmed_blocks(gain: np.ndarray) -> np.ndarray:
     return alarmed
 
 
-def _onset(gain: np.ndarray, start: int, end: int) -> int:
+def _onset(gain: np.ndarray, offsets: list[int], start: int, end: int) -> int:
     """The line, near an alarm's start, from which one offset gains the most."""
     first = max(start - _WINDOWS[-1], 0)
     totals = np.pad(gain[:, first : min(end, start + _WINDOWS[-1])], ((0, 0), (1, 0))).cumsum(axis=1)
@@ -92,4 +92,7 @@ def _onset(gain: np.ndarray, start: int, end: int) -> int:
     # The first offset to rise high, not the highest: a drift may widen soon after it begins.
     high = min(rise.max(), _ALARM * np.sqrt(_WINDOWS[0]))
     line = int((rise >= high).any(axis=0).argmax())
-    return int(first + totals[rise[:, line].argmax(), : line + 1].argmin())
+    best = rise[:, line].argmax()
+    # Where the target lost lines, the source's own lines have no match until that many lines later.
+    lost = max(-offsets[best], 0)
+    return max(int(first + totals[best, : line + 1].argmin()) - lost, 0)

@@ -72,7 +72,8 @@ def _synthetic(split: str, name: str, source: str, target: str) -> list[Part]:
 
 def _wmt14(components: Collection[str], name: str, source: str, target: str) -> list[Part]:
     other = target if source == "en" else source
-    found, offered = [], set()
+    found = []
+    offered: set[str] = set()
     for archive, sha256, member, languages in (_WMT14[component] for component in components):
         offered.update(languages)
         if "en" in (source, target) and other in languages:

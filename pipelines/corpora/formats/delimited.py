@@ -37,7 +37,8 @@ def read_tsv(stream: Stream, options: Options) -> Iterator[Pair]:
             raise _without_tabs(file, rows)
     if is_csv or (head and _SEPARATOR_LINE.fullmatch(head[0])):
         return _read_csv(head, lines, file, options)
-    if any(map(_SPREADSHEET_QUOTING.search, head)):
+    all_quoted = rows and all(cell.startswith('"') for _, cells in rows for cell in cells)
+    if all_quoted or any(map(_SPREADSHEET_QUOTING.search, head)):
         log.warning(
             "%s: quotation marks in TSV are text. If a spreadsheet added them, set `format` to csv.", file
         )

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from pipelines.corpora.formats.columns import doubt, find_columns
 from pipelines.corpora.formats.common import Oddity, Options, checked_pair
-from pipelines.corpora.formats.table import read_table
+from pipelines.corpora.formats.table import SAMPLE_ROWS, read_table
 from pipelines.corpora.parts import Pair
 from pipelines.errors import UserError
 
@@ -45,15 +45,16 @@ def _read_objects(records: Records, file: str, unit: str, options: Options) -> I
         columns = find_columns(names, options)
         return columns and (names[columns[0]], names[columns[1]])
 
-    usual = None
+    sample = list(islice(records, SAMPLE_ROWS))
+    layouts = [tuple(_fields(record)) for _, record in sample]
+    if not (usual := next(filter(None, map(chosen, layouts)), None)):
+        raise doubt(file, max(layouts, key=len), options)
+    if options.columns:  # a number means a place in the first record, as keys have no fixed order
+        options = replace(options, columns=usual)
+        chosen.cache_clear()
     incomplete = Oddity(file, "a record lacks a field, and was read with a blank side", unit)
-    for number, record in records:
+    for number, record in chain(sample, records):
         fields = _fields(record)
-        if usual is None:
-            if not (usual := chosen(tuple(fields))):
-                raise doubt(file, list(fields), options)
-            if options.columns:  # a number means a place in the first record, as keys have no fixed order
-                options = replace(options, columns=usual)
         names = usual
         if names[0] not in fields or names[1] not in fields:
             names = chosen(tuple(fields)) or usual

@@ -17,8 +17,9 @@ Row = tuple[int, list[str]]  # its line and its cells
 
 HEADER_ROWS = 20
 SAMPLE_ROWS = 200
+MAX_COLUMNS = 16_384  # as in Excel
 _ANKI_CREDIT = "CC-BY"
-_IDENTIFIER = re.compile(r"[!-~]{0,200}?[0-9_][!-~]{0,200}|[a-z]{2}")  # 17, 0.93, doc_a, en
+_IDENTIFIER = re.compile(r"[!-~]{0,200}?([0-9_]|://)[!-~]{0,200}|[a-z]{2}")  # 17, 0.93, doc_a, a URL, en
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,16 @@ def read_table(
     sample = list(islice(filled, SAMPLE_ROWS))
     if not sample:
         return
+    for line, cells in sample:
+        if len(cells) > MAX_COLUMNS:
+            raise UserError(
+                f"{file}, line {line}, has over {MAX_COLUMNS:,} columns. Put one pair in each row."
+            )
     layout = find_header(sample, options) or _without_header(sample, file, options)
     source, target = layout.source, layout.target
     if layout.header is None:
-        header, body = None, sample
+        header = None
+        sample = body = _without_title(sample, file) if separator else sample
         model = min((cells for _, cells in body if len(cells) > max(source, target)), key=len)
     else:
         header = model = sample[layout.header][1]
@@ -54,7 +61,8 @@ def read_table(
     short = Oddity(file, "a row has too few columns, and was read with a blank side")
     for line, cells in chain(body, filled):
         if len(cells) < needed:
-            short.seen(line)
+            if separator:  # a workbook does not store the empty cells at the end of a row
+                short.seen(line)
             cells = cells + [""] * (needed - len(cells))
         elif len(cells) > width and may_spill and _spills(cells[used:]):
             cure = "Remove it" if separator == "\t" else "Put quotation marks round that cell"
@@ -73,7 +81,7 @@ def find_header(rows: list[Row], options: Options) -> Layout | None:
     """The first row that names both columns, or the last of several in a row."""
     found = None
     for position, (_, cells) in enumerate(rows[:HEADER_ROWS]):
-        if columns := _columns_named(cells, position, options):
+        if len(cells) <= MAX_COLUMNS and (columns := _columns_named(cells, position, options)):
             found = Layout(*columns, header=position)
         elif found:
             break
@@ -106,7 +114,10 @@ def _without_header(rows: list[Row], file: str, options: Options) -> Layout:
         if not _by_number(options) or not (columns := find_columns(widest, options)):
             raise doubt(file, first, options)
         return Layout(*columns)
-    if len(first) < 2:
+    top = rows[0][1]
+    if len(first) < 2 or (
+        len(top) == 1 and is_label(top[0], options) and len(full) < len(rows[1:HEADER_ROWS])
+    ):
         raise UserError(
             f"{file} has one column. It needs one for {options.source} and one for {options.target}."
         )
@@ -119,6 +130,15 @@ def _without_header(rows: list[Row], file: str, options: Options) -> Layout:
             raise doubt(file, cells, options)
     occupied = sorted({at for _, cells in rows for at, cell in enumerate(cells) if _is_text(cell)})
     return Layout(*occupied[:2]) if len(occupied) > 1 else Layout(0, 1)
+
+
+def _without_title(rows: list[Row], file: str) -> list[Row]:
+    start = next(position for position, (_, cells) in enumerate(rows) if len(cells) > 1)
+    if start:
+        log.warning(
+            "%s: the text above line %d has one column, and is skipped as a title.", file, rows[start][0]
+        )
+    return rows[start:]
 
 
 def _refuse_row_numbers(

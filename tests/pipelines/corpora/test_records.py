@@ -47,6 +47,10 @@ def test_values_that_are_not_strings(save, read, notices):
     assert "line 3: a record lacks a field" in notices.text
 
 
+def test_even_the_first_record_may_lack_a_field(save, read):
+    assert read(save("c.json", json.dumps([{"de": "null"}, *RECORDS]))) == [("", "null"), *PAIRS]
+
+
 def test_named_and_numbered_fields_do_not_depend_on_the_order_of_keys(save, read, refusal):
     name = save("c.jsonl", '{"t": {"q": "one", "a": "eins"}}\n{"t": {"a": "zwei", "q": "two"}}\n')
     assert "1 't.q', 2 't.a'" in refusal(name)

@@ -104,6 +104,10 @@ def test_a_table_without_pairs_is_refused(table, refusal):
     assert "holds no pairs" in refusal(table([("en", "de")]))
 
 
+def test_a_table_too_wide_to_be_a_corpus_is_refused(save, refusal):
+    assert "line 1, has over 16,384 columns" in refusal(save("c.csv", "a," * 20_000))
+
+
 def test_a_tab_inside_a_sentence_is_refused_until_columns_are_given(save, read, refusal):
     name = save("c.tsv", "one\teins\ntwo\tand a half\tzweieinhalb\n")
     assert "line 2, has 3 columns" in refusal(name)
@@ -213,3 +217,13 @@ def test_a_bad_workbook_is_refused(save, refusal, monkeypatch):
     assert "Save it as xlsx or CSV" in refusal(save("c.xls", b"old"))
     monkeypatch.setattr(xlsx, "MAX_UNPACKED_BYTES", 1000)
     assert "unpacks to over" in refusal(save("c.xlsx", book))
+
+
+def test_a_title_above_a_table_without_a_header_is_no_pair(save, read, notices):
+    assert read(save("c.tsv", "Our corpus\n\n" + forms.tsv(PAIRS))) == PAIRS
+    assert "above line 3" in notices.text
+
+
+def test_a_single_column_is_not_split_at_its_commas(table, refusal):
+    message = refusal(table([("de",), *((german,) for _, german in PAIRS)]))
+    assert "one column" in message or "has no tab" in message
