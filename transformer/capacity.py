@@ -45,10 +45,8 @@ def fixed_capacity(pairs: Pairs, batch_tokens: int, workers: int, most_tokens: i
     """
     sample = np.arange(0, len(pairs), -(-len(pairs) // _SAMPLE_PAIRS))
     batches = Batches(pairs.target_tokens[sample], batch_tokens, seed=0)
-    shares = [
-        worker_share(pairs, sample[batches[step + 1]], step % workers, workers)
-        for step in range(_SAMPLE_STEPS)
-    ]
+    steps = [sample[batches[step + 1]] for step in range(_SAMPLE_STEPS)]
+    shares = [worker_share(pairs, rows, rank, workers) for rows in steps for rank in range(workers)]
     source, target = (
         max(1, *(int(tokens[rows].sum()) for rows in shares))
         for tokens in (pairs.source_tokens, pairs.target_tokens)
