@@ -1,8 +1,19 @@
 # A small model on Multi30k English-German, in minutes on two cores.
-extends: small
 data:
   source: en
   target: de
   train: [multi30k/train]
   dev: multi30k/val
   test: {test2016: multi30k/test2016}
+vocab: {size: 4000}
+model: {d_model: 128, d_ff: 512, heads: 4, encoder_layers: 2, decoder_layers: 1, dropout: 0.0, norm: pre}
+train:
+  steps: 3000
+  batch_tokens: 1024
+  learning_rate: 0.004
+  warmup: 200
+  schedule: linear
+  checkpoint_every: 500
+  validation_sentences: 300
+average: {last: 1}  # the rate falls to 0, which does the work of averaging
+decode: {beam: 4, alpha: 1.0}
