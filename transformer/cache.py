@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from transformer.attention import scaled_dot_product_attention
 from transformer.model import DecoderLayer, Transformer
 from transformer.packing import Packed, Sentences, Tokens
 from transformer.padded_attention import PaddedScope
@@ -66,7 +67,8 @@ class CachedDecoder:
 
     def reorder(self, parents: Tensor) -> None:
         """parents [sentences, beam]: the hypothesis that each new one continues."""
-        self._ancestry = self._ancestry.take_along_dim(parents[..., None], dim=1)
+        rows = parents + torch.arange(0, parents.numel(), self._beam, device=parents.device)[:, None]
+        self._ancestry = self._ancestry.flatten(0, 1).index_select(0, rows.flatten()).view_as(self._ancestry)
 
     def keep(self, rows: Tensor) -> None:
         """Keep only the sentences in these rows, in this order. One that stays in its row costs nothing."""
@@ -88,8 +90,9 @@ class _BeamScope:
         self.mask = mask
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, rate: float) -> Tensor:
-        output = functional.scaled_dot_product_attention(self.by_sentence(q), k, v, self.mask)
-        return output.transpose(1, 2).flatten(0, 1)
+        # With so few queries, PyTorch's fused kernel for the CPU takes twice as long as the plain equation.
+        attention = functional.scaled_dot_product_attention if q.is_cuda else scaled_dot_product_attention
+        return attention(self.by_sentence(q), k, v, self.mask).transpose(1, 2).flatten(0, 1)
 
     def by_sentence(self, x: Tensor) -> Tensor:
         """[sentences * beam, heads, size] -> [sentences, heads, beam, size]"""

@@ -9,6 +9,7 @@ from transformer.model import Transformer
 from transformer.vocabulary import EOS
 
 _GROUPS = 64
+_LEAST_ROWS = 128  # to share the cost of reading the embedding matrix
 _LOGITS_AT_ONCE = {"cpu": 2**20, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
 
 
@@ -19,7 +20,8 @@ def best_continuations(model: Transformer, states: Tensor, scores: Tensor) -> tu
     continuations that do not end, best first. All four are [sentences, beam].
     """
     beam, vocab_size = scores.size(1), len(model.embedding.weight)
-    sentences = max(_LOGITS_AT_ONCE[states.device.type] // (beam * vocab_size), 1)
+    room = _LOGITS_AT_ONCE[states.device.type] // (beam * vocab_size)
+    sentences = max(1 << room.bit_length() >> 1, math.ceil(_LEAST_ROWS / beam))  # a power of two, as a rule
     parts = []
     for some_states, some_scores in zip(states.split(sentences), scores.split(sentences), strict=True):
         logits = model.logits(some_states.flatten(0, 1)).float().view(-1, beam, vocab_size)

@@ -1,6 +1,8 @@
 """Beam search with the length penalty and the length limit of section 6.1."""
 
 import math
+from concurrent.futures import CancelledError
+from threading import Event
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -28,7 +30,9 @@ def length_penalty(length: Length, alpha: float) -> Length:
 
 
 @torch.inference_mode()
-def beam_search(model: Transformer, sources: Sentences, config: DecodeConfig) -> list[Hypothesis]:
+def beam_search(
+    model: Transformer, sources: Sentences, config: DecodeConfig, abandoned: Event | None = None
+) -> list[Hypothesis]:
     """The best translation found for each source: from one piece to `extra_length` more than it has.
 
     A hypothesis finishes when its EOS ranks within the beam. A sentence is done when no live hypothesis
@@ -39,16 +43,26 @@ def beam_search(model: Transformer, sources: Sentences, config: DecodeConfig) ->
     decoder = CachedDecoder(model, sources, config.beam)
     beams = _Beams([max(len(source) + config.extra_length, 1) for source in sources], config, device)
     found: dict[int, Hypothesis] = {}
-    while len(found) < len(sources):
+    while True:
         for _ in range(_GPU_STEPS_PER_LOOK if device.type == "cuda" else 1):
             states = decoder.step(beams.pieces[..., -1])
             ended, scores, parents, pieces = best_continuations(model, states, beams.scores)
             beams.advance(ended, scores, parents, pieces)
             decoder.reorder(parents)
-        if done := beams.results():
-            found |= done
-            decoder.keep(beams.drop_done())
-    return [found[index] for index in range(len(sources))]
+        size = _round_up(len(beams.done) - int(beams.done.sum()))
+        if size < len(beams.done):
+            found |= beams.results()
+            if size == 0:
+                return [found[index] for index in range(len(sources))]
+            decoder.keep(beams.shrink(size))
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+
+
+def _round_up(sentences: int) -> int:
+    """To four significant bits. A matrix library prepares code for each new shape, so few should occur."""
+    unit = 1 << max(sentences.bit_length() - 4, 0)
+    return math.ceil(sentences / unit) * unit
 
 
 class _Beams:
@@ -96,19 +110,17 @@ class _Beams:
     def results(self) -> dict[int, Hypothesis]:
         """Those of the sentences that are done, by their place in the batch as it was given."""
         rows = self.done.nonzero()[:, 0]
-        if not len(rows):
-            return {}
         columns = (x[rows].tolist() for x in (self.sentence, self.best_pieces, self.best_score))
         return {
             sentence: Hypothesis(pieces[: pieces.index(EOS)], score)
             for sentence, pieces, score in zip(*columns, strict=True)
         }
 
-    def drop_done(self) -> Tensor:
-        """-> the rows that stay. The last ones fill the gaps, so that few have to move in the cache."""
-        live = (~self.done).nonzero()[:, 0]
-        rows = torch.arange(len(live), device=live.device)
-        rows[self.done[: len(live)]] = live[live >= len(live)]
+    def shrink(self, size: int) -> Tensor:
+        """Drop sentences that are done -> the `size` rows that stay. Few move: the last ones fill the gaps."""
+        rows = torch.arange(size, device=self.done.device)
+        movers = size + (~self.done[size:]).nonzero()[:, 0]
+        rows[self.done[:size].nonzero()[: len(movers), 0]] = movers
         for name, value in vars(self).items():
             if isinstance(value, Tensor):
                 setattr(self, name, value.index_select(0, rows))

@@ -1,6 +1,6 @@
 """Plain text in, plain text out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -9,18 +9,15 @@ import torch
 
 from transformer.checkpoint import read_tensors, shapes
 from transformer.config import DecodeConfig
-from transformer.devices import find_device, has_bf16, is_out_of_memory
+from transformer.devices import find_device, has_bf16, is_out_of_memory, reuse_freed_memory
 from transformer.errors import ModelError
 from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, damaged, read_settings, verify_files
 from transformer.frozen import freeze
 from transformer.model import Transformer
-from transformer.search import beam_search
+from transformer.search_batches import search_all
 from transformer.segments import segments
 from transformer.text import normalise
 from transformer.vocabulary import Vocabulary
-
-# Source tokens times the beam, in one batch.
-_BATCH_TOKENS = {"cpu": 8_192, "cuda": 65_536}
 
 
 class Translator:
@@ -56,6 +53,7 @@ class Translator:
             model.to(place, torch.bfloat16 if has_bf16(place) else torch.float32)
         else:
             freeze(model)
+            reuse_freed_memory()
         return cls(model.eval(), vocabulary, settings.decode, settings.normalisation)
 
     def translate(self, lines: Iterable[str], *, beam: int | None = None) -> list[str]:
@@ -76,14 +74,9 @@ class Translator:
         ]
 
     def _search(self, sources: list[list[int]], decode: DecodeConfig) -> list[str]:
-        outputs: list[list[int]] = [[] for _ in sources]
-        tokens = _BATCH_TOKENS[self._model.embedding.weight.device.type] // decode.beam
         try:
             with self._model.evaluating():
-                for rows in _batches_by_length(sources, tokens):
-                    found = beam_search(self._model, [sources[row] for row in rows], decode)
-                    for row, hypothesis in zip(rows, found, strict=True):
-                        outputs[row] = hypothesis.pieces
+                found = search_all(self._model, sources, decode)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -91,17 +84,7 @@ class Translator:
                 f"Translation ran out of memory with a beam of {decode.beam}. "
                 "Use a smaller beam or another device."
             ) from error
-        return self._vocabulary.decode(outputs)
-
-
-def _batches_by_length(sources: list[list[int]], tokens: int) -> Iterator[list[int]]:
-    order = sorted(range(len(sources)), key=lambda row: -len(sources[row]))
-    start = 0
-    while start < len(order):
-        # The few extra tokens stand for what each sentence costs whatever its length.
-        size = max(1, tokens // (len(sources[order[start]]) + 8))
-        yield order[start : start + size]
-        start += size
+        return self._vocabulary.decode([hypothesis.pieces for hypothesis in found])
 
 
 def _valid_text(line: str) -> str:

@@ -86,7 +86,10 @@ class Vocabulary:
 
     def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
         """The ids of each text, without BOS or EOS."""
-        encoded = self._processor.encode(texts, num_threads=threads)
+        if len(texts) == 1:  # given a list, SentencePiece starts a thread, which takes longer than a sentence
+            encoded = [self._processor.encode(texts[0])]
+        else:
+            encoded = self._processor.encode(texts, num_threads=threads)
         for row, text in enumerate(texts):
             if _SPACE_MARK in text:
                 encoded[row] = self._encode_space_marks_as_bytes(text)

@@ -1,0 +1,67 @@
+"""Searching many sentences: sorted by length, batched by tokens, and on a CPU several batches at a time."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from transformer.config import DecodeConfig
+from transformer.model import Transformer
+from transformer.search import Hypothesis, beam_search
+
+_MOST_WORKERS = 4  # more would queue for Python's global lock
+_CPU_BATCH_BYTES = 2**27
+_LEAST_BATCH_TOKENS, _MOST_BATCH_TOKENS = 2**13, 2**19
+_SENTENCE_TOKENS = 8  # stand for what each sentence costs whatever its length
+
+
+def search_all(model: Transformer, sources: list[list[int]], config: DecodeConfig) -> list[Hypothesis]:
+    """`beam_search` for any number of sources."""
+    on_gpu, threads = model.embedding.weight.is_cuda, torch.get_num_threads()
+    batches = list(_batches(sources, _batch_tokens(model) // config.beam))
+    workers = 1 if on_gpu else max(n for n in range(1, _MOST_WORKERS + 1) if threads % n == 0)
+    abandoned = Event()
+
+    def search(rows: list[int]) -> list[Hypothesis]:
+        return beam_search(model, [sources[row] for row in rows], config, abandoned)
+
+    if on_gpu:
+        # cuDNN's attention would plan afresh for each shape, and here every step has a new one.
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            results = list(map(search, batches))
+    elif workers == 1 or len(batches) < workers:
+        results = list(map(search, batches))
+    else:
+        # A step is many small operations, which share cores worse than whole batches do.
+        pool = ThreadPoolExecutor(workers, "search", torch.set_num_threads, (threads // workers,))
+        try:
+            results = list(pool.map(search, batches))
+        finally:
+            abandoned.set()  # so that Ctrl-C need not wait for a batch
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+    found: dict[int, Hypothesis] = {}
+    for rows, hypotheses in zip(batches, results, strict=True):
+        found.update(zip(rows, hypotheses, strict=True))
+    return [found[row] for row in range(len(sources))]
+
+
+def _batch_tokens(model: Transformer) -> int:
+    """Source tokens times the beam: as many as have room for their keys and values."""
+    config, weight = model.config, model.embedding.weight
+    room = torch.cuda.mem_get_info(weight.device)[0] // 4 if weight.is_cuda else _CPU_BATCH_BYTES
+    slot = config.decoder_layers * config.heads * (config.key_size + config.value_size) * weight.itemsize
+    # A translation that runs to the length limit needs about three slots for each source token.
+    return min(max(room // (3 * slot), _LEAST_BATCH_TOKENS), _MOST_BATCH_TOKENS)
+
+
+def _batches(sources: list[list[int]], tokens: int) -> Iterator[list[int]]:
+    """Longest first, so that the quick batches come last and the workers end together."""
+    order = sorted(range(len(sources)), key=lambda row: -len(sources[row]))
+    start = 0
+    while start < len(order):
+        size = max(1, tokens // (len(sources[order[start]]) + _SENTENCE_TOKENS))
+        yield order[start : start + size]
+        start += size
