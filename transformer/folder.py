@@ -3,9 +3,10 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from transformer.config import DecodeConfig, ModelConfig
 from transformer.errors import ModelError
@@ -47,30 +48,46 @@ def save_model(
 
 
 def read_settings(folder: Path | str) -> Settings:
-    path = Path(folder) / SETTINGS_FILE
-    if not path.is_file():
-        problem = f"it has no {SETTINGS_FILE}" if Path(folder).is_dir() else "there is no such folder"
-        raise ModelError(f"{folder} is not a model: {problem}. Give the folder that a run prints at its end.")
+    folder = Path(folder)
+    if not (folder / SETTINGS_FILE).is_file():
+        absent = "it is a file" if folder.exists() else "there is no such folder"
+        raise _not_a_model(folder, f"it has no {SETTINGS_FILE}" if folder.is_dir() else absent)
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads((folder / SETTINGS_FILE).read_bytes())
+        if "format" not in stored:
+            raise _not_a_model(folder, f"its {SETTINGS_FILE} is another program's")
         if stored["format"] > FORMAT:
             raise ModelError(
                 f"The model {folder} has format {stored['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade Dragoman."
             )
-        normalise("", **stored["normalisation"])  # refuses an unknown key
         return Settings(
             source=stored["source"],
             target=stored["target"],
-            model=ModelConfig(**stored["model"]),
-            decode=DecodeConfig(**stored["decode"]),
-            normalisation=stored["normalisation"],
+            model=ModelConfig(**_arguments_of(ModelConfig, stored["model"])),
+            decode=DecodeConfig(**_arguments_of(DecodeConfig, stored["decode"])),
+            normalisation=_arguments_of(normalise, stored["normalisation"]),
             sha256={name: stored["sha256"][name] for name in (WEIGHTS_FILE, VOCABULARY_FILE)},
         )
     except KeyError as error:
         raise damaged(folder, f"{SETTINGS_FILE} lacks {error}") from error
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise damaged(folder, f"{SETTINGS_FILE} cannot be read ({error})") from error
+
+
+def _arguments_of(taker: Callable[..., object], stored: Any) -> dict[str, Any]:
+    """`stored`, if `taker` has a parameter of the right type for each of its items."""
+    hints, arguments = get_type_hints(taker), dict(stored)
+    for name, value in arguments.items():
+        if name not in hints:
+            raise ValueError(f"{name} is not a setting")
+        if get_origin(hint := hints[name]) is Literal:
+            fits = value in get_args(hint)
+        else:
+            fits = isinstance(value, int | float if hint is float else hint)
+        if not fits:
+            raise ValueError(f"{name} cannot be {json.dumps(value)}")
+    return arguments
 
 
 def verify_files(folder: Path, settings: Settings) -> None:
@@ -85,6 +102,12 @@ def verify_files(folder: Path, settings: Settings) -> None:
 
 def damaged(folder: Path | str, problem: str) -> ModelError:
     return ModelError(f"The model {folder} is damaged: {problem}. Copy the whole folder again.")
+
+
+def _not_a_model(folder: Path, problem: str) -> ModelError:
+    return ModelError(
+        f"{folder} is not a Dragoman model: {problem}. Give the folder that a run prints at its end."
+    )
 
 
 def _sha256(path: Path) -> str:

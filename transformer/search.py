@@ -117,7 +117,7 @@ class _Beams:
         }
 
     def shrink(self, size: int) -> Tensor:
-        """Drop sentences that are done -> the `size` rows that stay. Few move: the last ones fill the gaps."""
+        """Drop sentences that are done -> the `size` rows that stay, the last ones filling the gaps."""
         rows = torch.arange(size, device=self.done.device)
         movers = size + (~self.done[size:]).nonzero()[:, 0]
         rows[self.done[:size].nonzero()[: len(movers), 0]] = movers

@@ -8,7 +8,7 @@ from typing import Self
 import torch
 
 from transformer.checkpoint import read_tensors, shapes
-from transformer.config import DecodeConfig
+from transformer.config import DecodeConfig, ModelConfig
 from transformer.devices import find_device, has_bf16, is_out_of_memory, reuse_freed_memory
 from transformer.errors import ModelError
 from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, damaged, read_settings, verify_files
@@ -43,12 +43,7 @@ class Translator:
         place = find_device(device)
         verify_files(folder, settings)
         vocabulary = Vocabulary.load(folder / VOCABULARY_FILE)
-        weights = read_tensors(folder / WEIGHTS_FILE)
-        with torch.random.fork_rng(devices=[]):
-            model = Transformer(settings.model, len(vocabulary))
-        if shapes(weights) != shapes(model.state_dict()):
-            raise damaged(folder, "its weights do not fit its settings")
-        model.load_state_dict(weights)
+        model = _read_model(folder, settings.model, len(vocabulary))
         if place.type == "cuda":
             model.to(place, torch.bfloat16 if has_bf16(place) else torch.float32)
         else:
@@ -85,6 +80,21 @@ class Translator:
                 "Use a smaller beam or another device."
             ) from error
         return self._vocabulary.decode([hypothesis.pieces for hypothesis in found])
+
+
+def _read_model(folder: Path, config: ModelConfig, vocab_size: int) -> Transformer:
+    weights = read_tensors(folder / WEIGHTS_FILE)
+    misfit = damaged(folder, "its weights do not fit its settings")
+    widest = max(config.d_ff, config.heads * config.key_size, config.heads * config.value_size)
+    least_size = (config.encoder_layers + config.decoder_layers) * config.d_model * widest
+    if least_size > sum(weight.numel() for weight in weights.values()):  # before taking memory for it
+        raise misfit
+    with torch.random.fork_rng(devices=[]):
+        model = Transformer(config, vocab_size)
+    if shapes(weights) != shapes(model.state_dict()):
+        raise misfit
+    model.load_state_dict(weights)
+    return model
 
 
 def _valid_text(line: str) -> str:

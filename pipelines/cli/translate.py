@@ -7,6 +7,7 @@ import typer
 
 from pipelines.cli.options import DEFAULT_WORKDIR, WorkdirOption
 from pipelines.errors import UserError
+from transformer.errors import ModelError
 
 WIDEST_BEAM = 1_000  # memory grows with its square
 
@@ -37,7 +38,12 @@ def translate(
         folder = model_folder(model, workdir)
 
         from transformer import Translator  # after the checks above, which need not wait for torch
+        from transformer.devices import find_device
 
+        try:
+            find_device(device)
+        except ModelError as error:
+            raise UserError(str(error)) from None
         translator = Translator.load(folder, device)
         for lines in waiting_lines(source):
             output.writelines(f"{line}\n".encode() for line in translator.translate(lines, beam=beam))

@@ -1,0 +1,120 @@
+"""Beam search over newstest2014 English-German, against CTranslate2 with the same weights.
+
+DRAGOMAN_MIRROR must hold newstest2013.en and newstest2014.en. The model is the folder named by
+DRAGOMAN_BENCH_MODEL, or else what `dragoman run multi30k-quick` makes. On a GPU, name a base-size one.
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from tests.benchmarks import report
+from transformer import Translator
+from transformer.folder import VOCABULARY_FILE, read_settings
+from transformer.text import normalise
+from transformer.vocabulary import Vocabulary
+
+PEER = "ctranslate2==4.9.4"
+PEER_ENVIRONMENT = Path("build/peers/ctranslate2")
+BEAM = 4
+ROUNDS = 3
+TRIAL_LINES = 1_000  # of newstest2013, to choose the peer's settings and to warm up
+
+
+def main():
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
+    report.heading(f"Decoding with a beam of {BEAM}, against {PEER}", ("torch", "sentencepiece"), gpu)
+    trial, test = _news("newstest2013.en")[:TRIAL_LINES], _news("newstest2014.en")
+    if not trial or not test:
+        report.skipped("Decoding", "DRAGOMAN_MIRROR must hold newstest2013.en and newstest2014.en")
+        return
+    folder = _model()
+    model = read_settings(folder).model
+    print(f"Model: {model.encoder_layers}+{model.decoder_layers} layers of width {model.d_model}")
+
+    cores = torch.get_num_threads()
+    layouts = [(workers, cores // workers) for workers in sorted({1, min(2, cores), cores})]
+    _compare(folder, "cpu", "float32", _settings(layouts, [512, 2048, 8192]), trial, test, "1 or more")
+    if gpu:
+        choices = _settings([(1, 1), (2, 1)], [4096, 16_384, 65_536])
+        _compare(folder, "cuda", "float16", choices, trial, test, "1.5 or more, with a base-size model")
+    else:
+        report.skipped("cuda, against float16", "there is no GPU")
+
+
+def _compare(folder, device, compute_type, choices, trial, test, target):
+    ours = Translator.load(folder, device)
+    decode = asdict(read_settings(folder).decode)
+    command = [_peer_python(), Path(__file__).with_name("peer_ctranslate2.py"), folder, device, compute_type]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+        def by_peer(lines, setting, beam=BEAM):
+            request = {"lines": lines, "setting": setting, "decode": decode | {"beam": beam}}
+            print(json.dumps(request), file=peer.stdin, flush=True)
+            return json.loads(peer.stdout.readline() or sys.exit(f"CTranslate2 failed on {device}."))
+
+        def by_us(lines, beam=BEAM):
+            start = time.perf_counter()
+            translations = ours.translate(lines, beam=beam)
+            return time.perf_counter() - start, translations
+
+        best = min(choices, key=lambda setting: by_peer(trial, setting)[0])
+        print(f"CTranslate2's fastest setting of {len(choices)} on {device}: {best}")
+        # The two differ in length penalty and in when they stop, but greedy search shows the same model.
+        greedy = _agreement(by_us(trial, 1)[1], by_peer(trial, best, 1)[1])
+        by_us(trial)
+        rounds = [(by_us(test), by_peer(test, best)) for _ in range(ROUNDS)]
+
+    (our_seconds, our_lines), (peer_seconds, peer_lines) = map(min, zip(*rounds, strict=True))
+    vocabulary = Vocabulary.load(folder / VOCABULARY_FILE)
+    our_pieces, peer_pieces = (sum(map(len, vocabulary.encode(lines))) for lines in (our_lines, peer_lines))
+    name = f"{device}, against {compute_type}"
+    report.row(name, len(test) / our_seconds, len(test) / peer_seconds, "sentences/s", target)
+    report.row(name, our_pieces / our_seconds, peer_pieces / peer_seconds, "output pieces/s")
+    report.figure("The same translation, greedy", greedy, "%")
+    report.figure(f"The same translation, beam {BEAM}", _agreement(our_lines, peer_lines), "%")
+    print("Seconds in each round:", ", ".join(f"{a[0]:.2f} against {b[0]:.2f}" for a, b in rounds))
+
+
+def _settings(layouts, batch_tokens):
+    return [
+        {"workers": workers, "threads": threads, "batch_tokens": tokens}
+        for (workers, threads), tokens in itertools.product(layouts, batch_tokens)
+    ]
+
+
+def _agreement(ours, theirs):
+    return 100 * sum(a == b for a, b in zip(ours, theirs, strict=True)) / len(ours)
+
+
+def _news(name):
+    mirror = os.environ.get("DRAGOMAN_MIRROR")
+    paths = sorted(Path(mirror).rglob(name)) if mirror else []
+    english_german = [path for path in paths if path.with_suffix(".de").exists()] or paths
+    lines = english_german[0].read_bytes().decode().removesuffix("\n").split("\n") if paths else []
+    return list(map(normalise, lines))
+
+
+def _model():
+    if folder := os.environ.get("DRAGOMAN_BENCH_MODEL"):
+        return Path(folder)
+    command = [sys.executable, "-m", "pipelines", "run", "multi30k-quick", "--json"]
+    return Path(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["model"])
+
+
+def _peer_python():
+    python, record = PEER_ENVIRONMENT / "bin" / "python", PEER_ENVIRONMENT / "installed"
+    if not record.exists() or record.read_text() != PEER:
+        subprocess.run([sys.executable, "-m", "venv", PEER_ENVIRONMENT], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", PEER, "safetensors", "sentencepiece"], check=True
+        )
+        record.write_text(PEER)
+    return python
