@@ -17,7 +17,7 @@ from transformer.vocabulary import BOS, EOS
 
 Length = TypeVar("Length", float, Tensor)
 
-_GPU_STEPS_PER_LOOK = 4  # asking a GPU which sentences are done makes the host wait for it
+_STEPS_PER_LOOK = {"cpu": 1, "cuda": 4}  # asking a GPU which sentences are done makes the host wait for it
 
 
 class Hypothesis(NamedTuple):
@@ -44,7 +44,7 @@ def beam_search(
     beams = _Beams([max(len(source) + config.extra_length, 1) for source in sources], config, device)
     found: dict[int, Hypothesis] = {}
     while True:
-        for _ in range(_GPU_STEPS_PER_LOOK if device.type == "cuda" else 1):
+        for _ in range(_STEPS_PER_LOOK[device.type]):
             states = decoder.step(beams.pieces[..., -1])
             ended, scores, parents, pieces = best_continuations(model, states, beams.scores)
             beams.advance(ended, scores, parents, pieces)

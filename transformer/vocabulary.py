@@ -54,8 +54,8 @@ class Vocabulary:
                 sentence_iterator=iter(corpus),
                 model_writer=model,
                 model_type=algorithm,
-                # With fewer it fails before counting the alphabet, and with more its arithmetic overflows.
-                vocab_size=min(max(size, _RESERVED_PIECES), 2**30),
+                # With fewer it fails before counting the alphabet, and it takes memory for all it is asked.
+                vocab_size=min(max(size, _RESERVED_PIECES), 2**24),
                 hard_vocab_limit=False,
                 byte_fallback=True,
                 normalization_rule_name="identity",

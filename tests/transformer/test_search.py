@@ -8,6 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from transformer import continuations, search
 from transformer.cache import CachedDecoder
 from transformer.config import DecodeConfig, ModelConfig
 from transformer.model import Transformer
@@ -172,8 +173,8 @@ def searches(draw):
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(searches())
-def test_each_sentence_of_a_batch_gets_what_a_plain_search_of_it_alone_finds(search):
-    model, sources, config = search
+def test_each_sentence_of_a_batch_gets_what_a_plain_search_of_it_alone_finds(case):
+    model, sources, config = case
     for source, found in zip(sources, beam_search(model, sources, config), strict=True):
         score, pieces = plain_beam_search(model, source, config)
         assert found.pieces == pieces
@@ -182,8 +183,8 @@ def test_each_sentence_of_a_batch_gets_what_a_plain_search_of_it_alone_finds(sea
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(searches())
-def test_a_translation_has_only_words_is_within_the_limit_and_has_its_forced_score(search):
-    model, sources, config = search
+def test_a_translation_has_only_words_is_within_the_limit_and_has_its_forced_score(case):
+    model, sources, config = case
     for source, found in zip(sources, beam_search(model, sources, config), strict=True):
         assert 1 <= len(found.pieces) <= max(len(source) + config.extra_length, 1)
         assert min(found.pieces) >= FIRST_WORD
@@ -197,3 +198,14 @@ def test_search_runs_in_bf16_and_scores_in_fp32():
     found = beam_search(random_model(150, eos_bias=1).bfloat16(), sources, DecodeConfig(extra_length=3))
     for source, (pieces, score) in zip(sources, found, strict=True):
         assert math.isclose(score, forced_scores(model, source, [pieces], 0.6)[0], rel_tol=0.05)
+
+
+def test_a_large_batch_searched_at_a_gpus_pace_and_in_slices_gives_what_each_sentence_gets_alone(monkeypatch):
+    model, config = random_model(150, eos_bias=1), DecodeConfig(extra_length=4)
+    sources = random_sources(150, [*range(15)] * 5)
+    alone = [beam_search(model, [source], config)[0] for source in sources]
+    monkeypatch.setitem(search._STEPS_PER_LOOK, "cpu", search._STEPS_PER_LOOK["cuda"])
+    monkeypatch.setitem(continuations._LOGITS_AT_ONCE, "cpu", 1)
+    together = beam_search(model, sources, config)
+    assert [found.pieces for found in together] == [found.pieces for found in alone]
+    assert [found.score for found in together] == pytest.approx([found.score for found in alone], abs=1e-4)
