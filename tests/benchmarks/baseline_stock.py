@@ -1,0 +1,93 @@
+"""Training with torch.nn.Transformer as a careful user would write it.
+
+Batches are bucketed by length and ready on the device, Adam is fused, and dropout is only where the paper has it.
+"""
+
+import time
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils.rnn import pad_sequence
+
+from transformer.positions import sinusoids
+from transformer.shards import Pairs
+from transformer.throughput import WARM_UP_STEPS
+from transformer.vocabulary import BOS, EOS, PAD
+
+
+class Stock(nn.Module):
+    def __init__(self, c, vocab_size):
+        super().__init__()
+        self.embedding = nn.Embedding(vocab_size, c.d_model)
+        nn.init.normal_(self.embedding.weight, std=c.d_model**-0.5)
+        self.dropout = nn.Dropout(c.dropout)
+        self.register_buffer("positions", sinusoids(torch.arange(1024), c.d_model))
+        self.stacks = nn.Transformer(
+            c.d_model, c.heads, c.encoder_layers, c.decoder_layers, c.d_ff, c.dropout, batch_first=True
+        )
+        self.stacks.encoder.norm = self.stacks.decoder.norm = None
+        for module in self.stacks.modules():
+            if isinstance(module, nn.MultiheadAttention):
+                module.dropout = 0.0
+            elif isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+                module.dropout.p = 0.0
+
+    def embed(self, ids):
+        scale = self.embedding.embedding_dim**0.5
+        return self.dropout(self.embedding(ids) * scale + self.positions[: ids.size(1)])
+
+    def forward(self, source, target):
+        """The summed loss."""
+        inputs, gold, padding = target[:, :-1], target[:, 1:], source == PAD
+        states = self.stacks(
+            self.embed(source),
+            self.embed(inputs),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(inputs.size(1), source.device),
+            tgt_is_causal=True,
+            src_key_padding_mask=padding,
+            memory_key_padding_mask=padding,
+        )
+        logits = states.flatten(0, 1) @ self.embedding.weight.T
+        return nn.functional.cross_entropy(
+            logits, gold.flatten(), ignore_index=PAD, label_smoothing=0.1, reduction="sum"
+        )
+
+
+def tokens_per_second(job, shard, bf16, parts):
+    """An update is `parts` batches. One that does not fit in memory gives 0."""
+    device, pairs = torch.device(job.device), Pairs([shard])
+    order = np.lexsort([pairs.source_tokens, pairs.target_tokens])
+    bucket_of = np.cumsum(pairs.target_tokens[order]) // (job.batch_tokens // parts)
+    buckets = np.split(order, np.flatnonzero(np.diff(bucket_of)) + 1)[:-1]
+    chosen = np.random.default_rng(0).integers(len(buckets), size=(WARM_UP_STEPS + job.steps, parts))
+    updates = [[_padded(pairs, buckets[index], device) for index in row] for row in chosen]
+    tokens = sum(pairs.target_tokens[buckets[index]].sum() for index in chosen[WARM_UP_STEPS:].flat)
+
+    model = Stock(job.model, job.vocab_size).to(device)
+    adam = torch.optim.Adam(model.parameters(), 1e-4, (0.9, 0.98), 1e-9, fused=True)
+
+    def seconds(updates):
+        start = time.perf_counter()
+        for batches in updates:
+            adam.zero_grad()
+            for batch in batches:
+                with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                    loss = model(*batch) / job.batch_tokens
+                loss.backward()
+            adam.step()
+        loss.item()  # waits for the device
+        return time.perf_counter() - start
+
+    try:
+        # A GPU meets every shape before it is timed.
+        seconds(updates if device.type == "cuda" else updates[:WARM_UP_STEPS])
+        return tokens / seconds(updates[WARM_UP_STEPS:])
+    except torch.OutOfMemoryError:
+        return 0.0
+
+
+def _padded(pairs, rows, device):
+    sources, targets = pairs.take(rows)
+    sides = [[*ids.tolist(), EOS] for ids in sources], [[BOS, *ids.tolist(), EOS] for ids in targets]
+    return [pad_sequence([torch.tensor(ids) for ids in side], batch_first=True).to(device) for side in sides]

@@ -1,0 +1,84 @@
+"""Speed changes no result: multi30k-quick on the fast path and on the plain one, scored on the dev set.
+
+The plain path is fp32, with PyTorch's own products and dropout, whole logits, and nothing compiled.
+DRAGOMAN_MIRROR must hold Multi30k.
+"""
+
+import gzip
+import os
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import sacrebleu
+import torch
+
+from pipelines.recipes import load_recipe
+from tests.benchmarks import report
+from tests.benchmarks.bench_training import alone
+from tests.benchmarks.hooks import LogFile
+from transformer.devices import find_device
+from transformer.loss import smoothed_loss
+from transformer.model import Transformer
+from transformer.search import beam_search
+from transformer.shards import Pairs, write_shard
+from transformer.training import train
+from transformer.vocabulary import Vocabulary
+
+PLAIN = {
+    "transformer.step.fused_loss": lambda states, embedding, *rest: _whole_loss(states @ embedding.T, *rest),
+    "transformer.model.dropout": torch.nn.functional.dropout,
+    "transformer.onednn.is_faster": lambda _: False,
+}
+
+
+def main():
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
+    report.heading("multi30k-quick, the fast path against the plain one", ("torch", "sacrebleu"), gpu)
+    mirror = os.environ.get("DRAGOMAN_MIRROR")
+    found = sorted(Path(mirror).rglob("val.de.gz")) if mirror else []
+    if not found:
+        report.skipped("Dev BLEU", "DRAGOMAN_MIRROR must hold Multi30k")
+        return
+    fast, plain = (alone(train_and_score, found[0].parent, plain) for plain in (False, True))
+    report.row("Dev set", fast["bleu"], plain["bleu"], "BLEU", "0.98 or more")
+    report.row("Dev set", fast["perplexity"], plain["perplexity"], "perplexity")
+    report.row("Training", fast["seconds"], plain["seconds"], "s")
+
+
+def train_and_score(corpus, plain):
+    recipe = load_recipe("multi30k-quick")
+    config = replace(recipe.train, precision="fp32", compile=False) if plain else recipe.train
+    text = {
+        split: [_lines(corpus / f"{split}.{side}.gz") for side in ("en", "de")] for split in ("train", "val")
+    }
+    vocabulary = Vocabulary.learn(text["train"][0] + text["train"][1], recipe.vocab.size)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for split, sides in text.items():
+            write_shard(folder / split, *map(vocabulary.encode, sides), len(vocabulary))
+        for name, replacement in PLAIN.items() if plain else ():
+            stack.enter_context(patch(name, replacement))
+        pairs, dev, hooks = Pairs([folder / "train"]), Pairs([folder / "val"]), LogFile(folder / "log")
+        start = time.perf_counter()
+        outcome = train(recipe.model, config, len(vocabulary), pairs, dev, hooks, device=find_device("auto"))
+        seconds = time.perf_counter() - start
+
+    model = Transformer(recipe.model, len(vocabulary)).eval()
+    model.load_state_dict(hooks.checkpoint.weights)
+    sources, references = text["val"]
+    found = beam_search(model, vocabulary.encode(sources), recipe.decode)
+    bleu = sacrebleu.corpus_bleu(vocabulary.decode([best.pieces for best in found]), [references]).score
+    return {"bleu": bleu, "perplexity": outcome.history[-1][1]["dev/perplexity"], "seconds": seconds}
+
+
+def _whole_loss(logits, gold, smoothing):
+    loss, nll = smoothed_loss(logits, gold, smoothing)
+    return loss, nll.detach()
+
+
+def _lines(path):
+    return gzip.decompress(path.read_bytes()).decode().removesuffix("\n").split("\n")
