@@ -147,4 +147,4 @@ def _gist(error: BaseException) -> str:
         return "its node ran out of memory; lower train.micro_batch_tokens or cluster.workers."
     if "actor died" in text or "actor is temporarily unavailable" in text or "actor is dead" in text:
         return "its process or its node is gone."
-    return (text.strip() or repr(error)).splitlines()[-1][:300]
+    return (text.strip() or repr(error)).splitlines()[-1][:300].rstrip(".") + "."

@@ -111,7 +111,12 @@ class Place:
                 self._fs.delete_dir(self._path)
 
     def _list(self, recursive: bool) -> list[fs.FileInfo]:
-        return self._fs.get_file_info(fs.FileSelector(self._path, allow_not_found=True, recursive=recursive))
+        try:
+            return self._fs.get_file_info(
+                fs.FileSelector(self._path, allow_not_found=True, recursive=recursive)
+            )
+        except NotADirectoryError:  # a file among folders
+            return []
 
     @property
     def _path(self) -> str:

@@ -14,6 +14,7 @@ from pipelines.store.shelf import Output, load
 from pipelines.tracking.store import Store
 
 if TYPE_CHECKING:
+    from mlflow.entities import LoggedModel
     from mlflow.entities.model_registry import ModelVersion
 
     from pipelines.context import Run
@@ -124,20 +125,20 @@ def _publish(run: "Run", package: Path, output: Output) -> int:
             raise
     versions = list(client.search_model_versions(f"tags.`{OUTPUT}` = '{output.id}'"))
     if not versions:  # else this is a repeat, after a lost answer
-        model_id = _log_model(run, package)
+        model = _log_model(run, package)
         tags = {OUTPUT: output.id} | {
             key: f"{value:.2f}" for key, value in run.outputs["evaluate"].metrics.items()
         }
         versions = [
             client.create_model_version(
-                name, f"models:/{model_id}", run.tracker.run_id, tags, model_id=model_id
+                name, model.artifact_location, run.tracker.run_id, tags, model_id=model.model_id
             )
         ]
     client.set_registered_model_alias(name, ALIAS, versions[0].version)
     return int(versions[0].version)
 
 
-def _log_model(run: "Run", package: Path) -> str:
+def _log_model(run: "Run", package: Path) -> "LoggedModel":
     from mlflow.entities import LoggedModelOutput
 
     client, tracker = run.store.client, run.tracker
@@ -153,4 +154,4 @@ def _log_model(run: "Run", package: Path) -> str:
     client.log_outputs(
         tracker.run_id, [LoggedModelOutput(model.model_id, int(run.outputs["train"].metrics["steps"]))]
     )
-    return model.model_id
+    return model

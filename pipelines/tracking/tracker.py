@@ -38,7 +38,7 @@ class Tracker:
             self.experiment_id = store.experiment_id(recipe.tracking.experiment)
             self._run = self._find_or_create(recipe.name, {IDENTITY: identity})
         self._status_before = self._run.status
-        self.writer = Writer(str(store), recipe.cluster.wait)
+        self.writer = Writer(store, recipe.cluster.wait)
 
     @property
     def run_id(self) -> str:

@@ -12,6 +12,7 @@ import requests
 from mlflow.exceptions import MlflowException
 
 from pipelines.errors import UserError
+from pipelines.tracking.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,8 @@ Result = TypeVar("Result")
 class Writer:
     """A write may be made twice, since an answer can be lost, so each must be safe to repeat."""
 
-    def __init__(self, store_name: str, patience: float) -> None:
-        self._store_name, self._patience = store_name, patience
+    def __init__(self, store: Store, patience: float) -> None:
+        self._store, self._patience = store, patience
         self._writes: queue.SimpleQueue[tuple[Callable[[], Any], Future] | None] = queue.SimpleQueue()
         self._failing_since: float | None = None
         self._last_failure = ""
@@ -45,7 +46,7 @@ class Writer:
                 since = self._failing_since
                 if since is not None and time.monotonic() - max(since, asked) > patience:
                     raise UserError(
-                        f"MLflow at {self._store_name} has taken no write for {patience:.0f} s ({self._last_failure}). "
+                        f"MLflow at {self._store} has taken no write for {patience:.0f} s ({self._last_failure}). "
                         "The work is kept: repeat the command once it is back, and it is published then."
                     ) from None
 
@@ -71,13 +72,13 @@ class Writer:
             try:
                 result = write()
             except (MlflowException, requests.RequestException) as error:
-                if not _may_pass(error) or self._closed.is_set():
+                if not _may_pass(error, self._store) or self._closed.is_set():
                     raise
                 self._last_failure = str(error)[:200]
                 if self._failing_since is None:
                     self._failing_since = time.monotonic()
                     log.warning(
-                        "MLflow at %s is failing. Its writes wait, and the work goes on.", self._store_name
+                        "MLflow at %s is failing. Its writes wait, and the work goes on.", self._store
                     )
                 log.debug("MLflow failed", exc_info=True)
                 self._closed.wait(RETRY_SECONDS)
@@ -88,11 +89,13 @@ class Writer:
                 return result
 
 
-def _may_pass(error: MlflowException | requests.RequestException) -> bool:
+def _may_pass(error: MlflowException | requests.RequestException, store: Store) -> bool:
     if isinstance(error, MlflowException):
         status = error.get_http_status_code()
     else:
         status = 503 if error.response is None else error.response.status_code
+    if not store.is_server:  # where 500 stands for any failure, and not for an unreachable server
+        return status == 503
     return status >= 500 or status in (408, 429)
 
 
