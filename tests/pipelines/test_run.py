@@ -1,0 +1,215 @@
+"""One small model taken through every stage by the real command, and what a user does next."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+import sacrebleu
+import safetensors.torch
+import torch
+import yaml
+
+from tests.project import Project, curve_steps, model_runs, stages_in, wait_for, write_lines
+from transformer import Translator
+
+STAGES = ["fetch", "clean", "vocab", "encode", "train", "average", "evaluate", "register"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project") / "my 100% wörk #1")
+    project.command = project.dragoman("run", "tiny.yaml", "--json")
+    project.result = project.command.result()
+    project.leftovers = project.processes()
+    yield project
+    project.close()
+
+
+@pytest.fixture
+def copy(trained, project):
+    """The finished workdir, moved with its corpus to where a test may change it."""
+    shutil.copytree(trained.workdir, project.workdir)
+    return project
+
+
+def lines(path):
+    return Path(path).read_text().splitlines()
+
+
+def test_every_stage_runs_and_says_so_in_one_line(trained):
+    stages = trained.result["stages"]
+    assert stages_in("ran", stages) == STAGES
+    assert stages["clean"]["metrics"]["pairs_read"] == 2000
+    assert stages["train"]["metrics"]["steps"] == 300
+    assert stages["train"]["metrics"]["resumed_from_step"] == 0
+    assert stages["train"]["metrics"]["tokens_per_second"] > 0
+    first_words = [line.split()[0] for line in trained.command.stderr.splitlines()]
+    assert [word for word in dict.fromkeys(first_words) if word != "Training"] == STAGES
+    assert trained.leftovers == []
+
+
+def test_the_scores_are_those_of_the_kept_translations_and_of_the_registered_model(trained, tmp_path):
+    evaluated = trained.result["stages"]["evaluate"]
+    translations = lines(Path(evaluated["dir"], "held.hyp"))
+    references = [lines(trained.folder / "corpus/test.de")]
+    assert evaluated["metrics"]["held/bleu"] == sacrebleu.corpus_bleu(translations, references).score > 5
+    assert evaluated["metrics"]["held/chrf"] == sacrebleu.corpus_chrf(translations, references).score
+    elsewhere = shutil.copytree(trained.result["model"], tmp_path / "elsewhere")
+    assert Translator.load(elsewhere).translate(lines(trained.folder / "corpus/test.en")) == translations
+    again = trained.json("evaluate", "models:/tiny@champion", "corpus/test.{lang}")
+    assert again["bleu"] == evaluated["metrics"]["held/bleu"]
+
+
+def test_the_model_is_the_mean_of_the_last_checkpoints(trained):
+    def weights(folder):
+        return safetensors.torch.load_file(Path(folder, "model.safetensors"))
+
+    checkpoints = trained.checkpoints()
+    assert list(checkpoints) == [100, 150, 200, 250, 300]
+    for name, weight in weights(trained.result["model"]).items():
+        torch.testing.assert_close(
+            weight, (weights(checkpoints[250])[name] + weights(checkpoints[300])[name]) / 2
+        )
+
+
+def test_mlflow_holds_the_whole_story(trained, tmp_path):
+    client = trained.mlflow()
+    [run] = model_runs(client)
+    run_id = run.info.run_id
+    assert (run_id, run.info.status) == (trained.result["mlflow_run_id"], "FINISHED")
+    assert run.data.params["model.d_model"] == "32"
+    assert run.data.tags["version.torch"] == torch.__version__
+    assert run.data.metrics["held/bleu"] == trained.result["stages"]["evaluate"]["metrics"]["held/bleu"]
+    assert run.data.metrics["dropped/duplicates"] == 0
+    for name in ("loss", "perplexity", "learning_rate", "tokens_per_second"):
+        assert curve_steps(client, run_id, f"train/{name}") == list(range(10, 301, 10))
+    for name in ("loss", "perplexity", "bleu"):
+        assert curve_steps(client, run_id, f"dev/{name}") == list(range(50, 301, 50))
+    assert sorted(each.tags[0].value for each in run.inputs.dataset_inputs) == ["dev", "test", "train"]
+    children = client.search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'")
+    assert [(child.info.run_name, child.info.status) for child in children] == [
+        (name, "FINISHED") for name in STAGES[::-1]
+    ]
+
+    artifacts = Path(client.download_artifacts(run_id, "", str(tmp_path)))
+    assert yaml.safe_load((artifacts / "recipe.yaml").read_text())["train"]["steps"] == 300
+    assert (artifacts / "clean/lengths.png").read_bytes().startswith(b"\x89PNG")
+    table = json.loads((artifacts / "evaluate/translations.json").read_text())
+    assert table["columns"] == ["set", "source", "reference", "translation"]
+    assert [row[1] for row in table["data"]] == lines(trained.folder / "corpus/test.en")
+    checkpoints = json.loads((artifacts / "train/checkpoints.json").read_text())
+    assert [row[0] for row in checkpoints["data"]] == list(trained.checkpoints())
+    assert "dev/bleu" in checkpoints["columns"]
+
+
+def test_mlflow_loads_the_registered_model_as_text_in_and_text_out(trained):
+    program = (
+        "import json, sys, mlflow; model = mlflow.pyfunc.load_model('models:/tiny@champion');"
+        "print(json.dumps(model.predict(sys.argv[1:])))"
+    )
+    sources = [*lines(trained.folder / "corpus/test.en")[:2], ""]
+    env = trained.env | {"MLFLOW_TRACKING_URI": trained.mlflow().tracking_uri}
+    output = subprocess.check_output([sys.executable, "-c", program, *sources], env=env, cwd=trained.folder)
+    assert json.loads(output) == Translator.load(trained.result["model"]).translate(sources)
+
+
+def test_the_same_command_again_is_cached_and_needs_no_ray(copy, trained):
+    again = copy.json(
+        "run", "tiny.yaml", "cluster.workers=64", "train.log_every=7", env={"RAY_ADDRESS": "127.0.0.1:1"}
+    )
+    assert stages_in("cached", again["stages"]) == STAGES
+    assert again["mlflow_run_id"] == trained.result["mlflow_run_id"]
+    assert again["stages"]["evaluate"]["metrics"] == trained.result["stages"]["evaluate"]["metrics"]
+
+
+def test_status_names_the_setting_or_file_that_changed(copy):
+    status = copy.status("decode.beam=1")
+    assert stages_in("stale", status) == ["evaluate", "register"]
+    assert status["evaluate"]["reason"] == "decode.beam changed from 2 to 1"
+    status = copy.status("train.steps=400")
+    assert status["train"] == {
+        "state": "stale",
+        "reason": "train.steps changed from 300 to 400",
+        "checkpoint_step": 300,
+    }
+    assert copy.status("model.dropout=0.2")["train"]["checkpoint_step"] == 0
+    write_lines(copy.folder / "corpus/train.de", lines(copy.folder / "corpus/train.de")[::-1])
+    assert "train.de" in copy.status()["fetch"]["reason"]
+
+
+def test_another_beam_and_test_set_retrain_nothing_and_gc_frees_only_what_was_let_go(copy, trained):
+    changed = copy.run("decode.beam=1", "data.test.other=corpus/dev.{lang}")
+    assert stages_in("ran", changed["stages"]) == ["fetch", "clean", "evaluate", "register"]
+    assert changed["mlflow_run_id"] == trained.result["mlflow_run_id"]
+    assert changed["model_uri"] == "models:/tiny/2"
+    assert copy.json("gc")["folders"] == []  # version 1 still needs the first outputs
+
+    copy.mlflow().delete_model_version("tiny", "1")
+    listed = [Path(folder["dir"]) for folder in copy.json("gc")["folders"]]
+    assert [folder.parts[-3] for folder in listed] == ["fetch", "clean", "evaluate", "register"]
+    assert all(folder.exists() for folder in listed)
+    copy.json("gc", "--delete")
+    assert not any(folder.exists() for folder in listed)
+    assert stages_in("cached", copy.status("decode.beam=1", "data.test.other=corpus/dev.{lang}")) == STAGES
+    assert copy.checkpoints()
+
+
+def test_a_new_mlflow_store_is_filled_from_the_workdir(copy):
+    (copy.workdir / "mlflow.db").unlink()
+    assert "lacks version 1" in copy.status()["register"]["reason"]
+    assert not (copy.workdir / "mlflow.db").exists()
+    result = copy.run()
+    assert stages_in("ran", result["stages"]) == ["register"]
+    assert curve_steps(copy.mlflow(), result["mlflow_run_id"]) == list(range(10, 301, 10))
+
+
+def test_a_longer_run_continues_and_links_to_the_stages_it_shares(copy, trained):
+    longer = copy.run("train.steps=333", "--until", "train")
+    assert longer["model"] is None
+    assert stages_in("ran", longer["stages"]) == ["train"]
+    assert longer["stages"]["train"]["metrics"]["resumed_from_step"] == 300
+    client = copy.mlflow()
+    assert curve_steps(client, longer["mlflow_run_id"]) == [*range(10, 331, 10), 333]
+    query = f"tags.mlflow.parentRunId = '{longer['mlflow_run_id']}' and run_name = 'vocab'"
+    [vocab] = client.search_runs([client.get_experiment_by_name("dragoman").experiment_id], query)
+    maker = client.get_run(vocab.data.tags["dragoman.made_by"])
+    assert maker.data.tags["mlflow.parentRunId"] == trained.result["mlflow_run_id"]
+
+
+def test_rerun_trains_from_scratch_as_a_new_mlflow_run(copy, trained):
+    again = copy.run("--rerun", "train", "--until", "average")
+    assert stages_in("ran", again["stages"]) == ["train", "average"]
+    assert again["stages"]["train"]["metrics"]["resumed_from_step"] == 0
+    assert again["mlflow_run_id"] != trained.result["mlflow_run_id"]
+    assert [run.info.status for run in model_runs(copy.mlflow())] == ["FINISHED", "FINISHED"]
+    weights = Path(again["stages"]["average"]["dir"], "model.safetensors")
+    assert weights.read_bytes() == Path(trained.result["model"], "model.safetensors").read_bytes()
+    assert stages_in("stale", copy.status()) == ["evaluate", "register"]
+
+
+def test_outputs_of_other_code_are_used_with_a_notice(copy):
+    [manifest] = copy.workdir.glob("stages/train/*/*/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"source": "earlier"}))
+    status = copy.dragoman("status", "tiny.yaml", "--json")
+    assert stages_in("cached", status.result()["stages"]) == STAGES
+    assert "--rerun train" in status.stderr
+
+
+def test_ui_serves_the_runs_on_loopback_and_stops_whole(copy, trained):
+    ui = copy.start("ui")
+    address = ui.until(lambda: re.search(r"http://127\.0\.0\.1:\d+", ui.stdout))[0]
+    answer = requests.get(
+        f"{address}/api/2.0/mlflow/runs/get", {"run_id": trained.result["mlflow_run_id"]}, timeout=60
+    )
+    assert answer.json()["run"]["info"]["run_name"] == "tiny"
+    connections = [each for process in copy.processes() for each in process.net_connections()]
+    assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
+    ui.process.send_signal(signal.SIGTERM)
+    ui.wait()
+    wait_for(lambda: not copy.processes(), seconds=10)
