@@ -83,8 +83,9 @@ def train(
     if not len(pairs) or not len(dev):
         raise TrainingError("Training needs at least one training pair and one dev pair.")
     reuse_freed_memory()
-    if device.type == "cuda" and device.index is not None:
-        torch.cuda.set_device(device)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index if device.index is not None else torch.cuda.current_device())
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape of batch
     try:
         return _Run(model_config, train_config, vocab_size, pairs, dev, hooks, device, resume).run()
     except (RuntimeError, MemoryError) as error:
@@ -189,9 +190,8 @@ class _Run:
                     f"at step {step}", min(max(self.trainer.passes.capacity), self.config.batch_tokens)
                 )
             if not math.isfinite(report.loss + report.gradient_norm):
-                raise TrainingError(
-                    f"The loss or its gradient was not finite at step {step}, and was kept from the weights. "
-                    "Lower train.learning_rate, lengthen train.warmup or set train.clip_norm."
+                raise _diverged(
+                    f"The loss or its gradient was not finite at step {step}, and was kept from the weights."
                 )
             self.stopping |= report.stop_requests > 0
             tokens = int(self.pairs.target_tokens[rows].sum())
@@ -229,6 +229,8 @@ class _Run:
 
     def _validate(self) -> dict[str, float]:
         metrics = dev_metrics(self.trainer.model, self.dev, self.config, self.workers)
+        if not math.isfinite(metrics["dev/loss"]):
+            raise _diverged(f"The dev loss was not finite at step {self.step}, which was not saved.")
         return metrics | self.hooks.score(self.trainer.model) if self.hooks else metrics
 
     def _validated(self) -> bool:
@@ -265,6 +267,10 @@ class _Run:
 
 def _batches(config: TrainConfig, pairs: Pairs) -> Batches:
     return Batches(pairs.target_tokens, config.batch_tokens, config.seed)
+
+
+def _diverged(what: str) -> TrainingError:
+    return TrainingError(f"{what} Lower train.learning_rate, lengthen train.warmup or set train.clip_norm.")
 
 
 def _out_of_memory(when: str, tokens: int | None) -> TrainingError:

@@ -1,6 +1,6 @@
 """Training with torch.nn.Transformer as a careful user would write it.
 
-Batches are bucketed by length and ready on the device, Adam is fused, and dropout is only where the paper has it.
+Batches are bucketed by length and wait on the device, Adam is fused, and dropout is only the paper's.
 """
 
 import time

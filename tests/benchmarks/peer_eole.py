@@ -16,9 +16,9 @@ from transformer.throughput import WARM_UP_STEPS
 PEER = "eole==0.6.4"
 ENVIRONMENT = Path("build/peers/eole").absolute()
 # What its training imports. Its full list adds gigabytes for speech and vision.
-NEEDS = """aiohttp configargparse ctranslate2 fastapi huggingface_hub numpy pandas protobuf==7.36.2 pyahocorasick
-pydantic pyonmttok pyyaml rapidfuzz requests rich sacrebleu safetensors sentencepiece six subword-nmt tensorboard
-tokenizers torch-optimi uvicorn waitress"""
+NEEDS = """aiohttp configargparse ctranslate2 fastapi huggingface_hub numpy pandas protobuf==7.36.2
+pyahocorasick pydantic pyonmttok pyyaml rapidfuzz requests rich sacrebleu safetensors sentencepiece six
+subword-nmt tensorboard tokenizers torch-optimi uvicorn waitress"""
 
 
 def install():

@@ -161,6 +161,14 @@ def test_a_non_finite_step_blocks_its_update_and_those_queued_after_it(pairs, mo
     torch.testing.assert_close(trainer.optimiser.snapshot(), before, atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("steps", [1, 12])
+def test_a_rate_that_wrecks_the_model_leaves_no_checkpoint(pairs, steps):
+    hooks = Recorder()
+    with pytest.raises(TrainingError, match=f"not finite at step {min(steps, 2)}"):
+        run(pairs, hooks=hooks, steps=steps, learning_rate=1e30)
+    assert not hooks.checkpoints
+
+
 def test_a_real_allocation_failure_says_what_to_set(pairs, monkeypatch):
     poison(monkeypatch, 2, lambda _: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(TrainingError, match=r"out of memory at step 2.*micro_batch_tokens below 100,"):

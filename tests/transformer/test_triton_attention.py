@@ -1,4 +1,4 @@
-"""The Triton kernels against the plain back end: on a GPU if there is one, or else in Triton's interpreter."""
+"""The Triton kernels against the plain back end: on a GPU if there is one, or else in the interpreter."""
 
 import os
 import subprocess
