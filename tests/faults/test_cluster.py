@@ -1,0 +1,202 @@
+"""Jobs on two nodes that share no disk, with S3 and an MLflow server. Those marked slow are left to `make faults`."""
+
+import json
+import re
+import secrets
+import time
+
+import pytest
+
+from tests.faults.victims import assert_one_run_with_each_step_once, titled, training_workers
+from tests.project import ENDLESS, Project, model_runs, stages_in, wait_for
+
+
+class Client(Project):
+    """A user outside the cluster."""
+
+    def __init__(self, folder, network, cluster, s3, mlflow_server):
+        super().__init__(
+            folder, {**network.env, **cluster.env, **s3.env, **mlflow_server.env}, network.command
+        )
+        self.cluster, self.s3, self.tracking = cluster, s3, mlflow_server.client()
+        self.name = f"m{secrets.token_hex(4)}"
+        self.remote = f"s3://{s3.bucket}/{self.name}"
+        self.address = f"--address={cluster.url}"
+
+    def submit(self, *arguments, env=None):
+        named = f"register.name={self.name}", f"tracking.experiment={self.name}"
+        return self.start(
+            "submit", "tiny.yaml", self.address, f"--workdir={self.remote}", *named, *arguments, env=env
+        )
+
+    def newest_step(self):
+        listed = self.s3.client().list_objects_v2(Bucket=self.s3.bucket, Prefix=f"{self.name}/checkpoints/")
+        keys = " ".join(entry["Key"] for entry in listed.get("Contents", []))
+        return max(map(int, re.findall(r"step-(\d+)/[^/]+/manifest", keys)), default=0)
+
+    def train_on(self, command, checkpoints=1):
+        step = self.newest_step() + 50 * checkpoints
+        command.until(lambda: self.newest_step() >= step, pause=0.5)
+
+    def stop(self, command):
+        job = re.search(r"Submitted (\S+)\.", command.stderr)[1]
+        assert self.dragoman("jobs", "stop", job, self.address).stdout == f"{job} STOPPED\n"
+        assert command.wait().status == 143
+
+    def weights(self, result):
+        with self.s3.filesystem().open_input_stream(
+            f"{result['model'].removeprefix('s3://')}/model.safetensors"
+        ) as file:
+            return file.read()
+
+
+@pytest.fixture
+def client(tmp_path, network, ray_cluster, s3, mlflow_server):
+    client = Client(tmp_path, network, ray_cluster, s3, mlflow_server)
+    yield client
+    client.close()
+    for job in client.json("jobs", "list", client.address)["jobs"]:
+        if job["status"] in ("PENDING", "RUNNING"):
+            client.dragoman("jobs", "stop", job["job_id"], client.address)
+    mlflow_server.start().wait()
+    while len(ray_cluster.workers) < 2:
+        ray_cluster.add_worker()
+
+
+def test_a_job_on_two_nodes_gives_a_model_that_loads_outside_the_cluster(client):
+    command = client.submit("cluster.workers=2", "train.steps=100", "--json")
+    result = command.result()
+    assert stages_in("cached", result["stages"]) == []
+    assert result["stages"]["train"]["metrics"]["workers"] == 2
+    assert all(
+        list(node.home.glob(".cache/dragoman/files/*/train/*.arrow")) for node in client.cluster.workers
+    )
+    assert_one_run_with_each_step_once(client.tracking, "FINISHED", 100, client.name)
+
+    translated = client.dragoman("translate", f"models:/{client.name}@champion", "-i", "corpus/test.en")
+    kept = client.s3.filesystem().open_input_stream(
+        f"{result['stages']['evaluate']['dir'].removeprefix('s3://')}/held.hyp"
+    )
+    assert translated.stdout == kept.read().decode(), translated.stderr
+    assert client.dragoman("translate", result["model"], "-i", "corpus/test.en").stdout == translated.stdout
+    assert "evaluate/held.hyp" in [
+        file.path for file in client.tracking.list_artifacts(result["mlflow_run_id"], "evaluate")
+    ]
+
+    [job] = [job for job in client.json("jobs", "list", client.address)["jobs"] if job["name"] == client.name]
+    assert (job["job_id"], job["status"]) == (result["job_id"], "SUCCEEDED")
+    log = client.dragoman("jobs", "logs", job["job_id"], client.address).stdout
+    assert f"models:/{client.name}/1" in log
+    assert client.cluster.token not in log and client.s3.env["AWS_SECRET_ACCESS_KEY"] not in log
+    assert (
+        stages_in(
+            "stale",
+            client.status(f"--workdir={client.remote}", "train.steps=100", f"register.name={client.name}"),
+        )
+        == []
+    )
+
+
+def test_a_wrong_address_or_token_or_no_workdir(client):
+    assert "cannot be reached" in client.submit(f"--address=http://{client.cluster.head.address}:1").refusal()
+    assert "refused the token" in client.submit(env={"RAY_AUTH_TOKEN": "wrong"}).refusal()
+    assert "--workdir" in client.dragoman("submit", "tiny.yaml", client.address).refusal()
+
+
+def test_storage_that_a_node_cannot_see(client):
+    assert re.search(
+        r"Node \S+ \(\w+\) cannot use the workdir /tmp/runs", client.submit("--workdir=/tmp/runs").refusal()
+    )
+
+
+@pytest.mark.slow
+def test_too_few_gpus_and_no_tracking_server(client):
+    assert "Ray has 0 GPU(s)" in client.submit("cluster.device=cuda").refusal()
+    assert "needs a tracking server" in client.submit(env={"MLFLOW_TRACKING_URI": ""}).refusal()
+
+
+@pytest.mark.slow
+def test_a_killed_worker_node_and_driver_leave_the_weights_of_an_unbroken_job(client):
+    settings = "cluster.workers=2", "train.steps=1500"
+    command = client.submit(*settings)
+    client.train_on(command)
+    training_workers(client.cluster.workers[1].processes())[0].kill()
+    command.until(lambda: command.stderr.count("Training on") == 2)
+    client.train_on(command)
+    client.cluster.workers[0].kill()
+    client.cluster.add_worker()
+    command.until(lambda: command.stderr.count("Training on") == 3)
+    client.train_on(command)
+    titled(client.cluster.head.processes(), "python -m pipelines")[0].kill()
+    assert command.wait().status == 137
+
+    result = client.submit(*settings, "--json").result()
+    assert result["stages"]["train"]["metrics"]["resumed_from_step"] >= 150
+    assert_one_run_with_each_step_once(client.tracking, "FINISHED", 1500, client.name)
+    unbroken = client.submit(*settings, "--rerun=train", "--json").result()
+    assert unbroken["stages"]["train"]["metrics"]["resumed_from_step"] == 0
+    assert client.weights(result) == client.weights(unbroken)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", ["kill", "unplug"])
+def test_a_node_leaves_and_one_joins(client, loss):
+    command = client.submit("cluster.workers=[1, 2]", ENDLESS)
+    client.train_on(command)
+    assert "Training on 2 worker(s)" in command.stderr
+    node, lost = client.cluster.workers[0], time.monotonic()
+    getattr(node, loss)()
+    command.until(lambda: "Training on 1 worker(s)" in command.stderr)
+    print(f"Training again {time.monotonic() - lost:.0f} s after the loss")
+    node.kill()
+    client.train_on(command)
+    client.cluster.add_worker()
+    command.until(lambda: command.stderr.count("Training on 2 worker(s)") == 2)
+    client.train_on(command)
+    client.stop(command)
+    assert_one_run_with_each_step_once(client.tracking, "KILLED", client.newest_step(), client.name)
+
+
+@pytest.mark.slow
+def test_a_node_killed_while_it_prepares_data(client):
+    command = client.submit("data.train=synthetic/train", "data.train.weight=30", "--until=encode", "--json")
+    command.until(lambda: "vocab " in command.stderr)
+    node = client.cluster.workers[0]
+    command.until(lambda: titled(node.processes(), "ray::MapBatches"), pause=0.01)
+    node.kill()
+    stages = command.result()["stages"]
+    assert stages["encode"]["metrics"]["pairs_kept"] == 30 * stages["clean"]["metrics"]["pairs_kept"]
+
+
+@pytest.mark.slow
+def test_a_stopped_job_continues_and_outlives_a_minute_without_mlflow(client, mlflow_server):
+    job = json.loads(client.submit(ENDLESS, "--no-wait", "--json").wait().stdout)["job_id"]
+    wait_for(lambda: client.newest_step() >= 50, pause=0.5)
+    client.dragoman("jobs", "stop", job, client.address)
+    stopped_at = client.newest_step()
+    assert [run.info.status for run in model_runs(client.tracking, client.name)] == ["KILLED"]
+
+    command = client.submit(ENDLESS)
+    client.train_on(command)
+    assert f"from step {stopped_at} of" in command.stderr
+    mlflow_server.stop()
+    for _ in range(4):
+        step = client.newest_step()
+        time.sleep(15)
+        assert client.newest_step() > step
+    mlflow_server.start().wait()
+    command.until(lambda: "MLflow is back" in command.stderr)
+    client.stop(command)
+    assert_one_run_with_each_step_once(client.tracking, "KILLED", client.newest_step(), client.name)
+
+
+@pytest.mark.slow
+def test_a_cluster_that_starts_empty_is_waited_for_up_to_a_limit(client):
+    for node in client.cluster.workers:
+        node.kill()
+    wait_for(lambda: len(client.cluster.live_addresses()) == 1, pause=1)
+    assert "cluster.wait=3" in client.submit("cluster.wait=3").refusal()
+    command = client.submit("--until=clean", "--json")
+    command.until(lambda: "Waiting up to 600 s" in command.stderr)
+    client.cluster.add_worker()
+    assert command.result()["stages"]["clean"]["metrics"]["pairs_read"] == 2000
