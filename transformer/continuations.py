@@ -10,7 +10,7 @@ from transformer.vocabulary import EOS
 
 _GROUPS = 64
 _LEAST_ROWS = 128  # to share the cost of reading the embedding matrix
-_LOGITS_AT_ONCE = {"cpu": 2**20, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
+_LOGITS_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
 
 
 def best_continuations(model: Transformer, states: Tensor, scores: Tensor) -> tuple[Tensor, ...]:

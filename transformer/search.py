@@ -71,6 +71,7 @@ class _Beams:
     def __init__(self, limits: list[int], config: DecodeConfig, device: torch.device) -> None:
         self.beam, self.alpha = config.beam, config.alpha
         self.limit = torch.tensor(limits, device=device)
+        self.most_penalty = length_penalty(self.limit + 1, self.alpha)
         self.sentence = torch.arange(len(limits), device=device)
         self.done = torch.zeros_like(self.limit, dtype=torch.bool)
         # The live hypotheses, best first. They start as one, since the rest would be its copies.
@@ -93,7 +94,7 @@ class _Beams:
         self.pieces = torch.cat([ancestors, pieces[..., None]], dim=2)
 
         leader = self.scores[:, 0]
-        hopeless = leader / length_penalty(self.limit + 1, self.alpha) <= self.best_score
+        hopeless = leader / self.most_penalty <= self.best_score
         outscored = (self.finished >= self.beam) & (leader / penalty <= self.best_score)
         self.done |= at_limit | hopeless | outscored
 
@@ -102,7 +103,7 @@ class _Beams:
         ended = ended.masked_fill((ended < last_in_beam) | self.done[:, None], -math.inf)
         self.finished += (ended > -math.inf).sum(dim=1)
         score, which = (ended / penalty).max(dim=1)
-        pieces = self.pieces.take_along_dim(which[:, None, None], dim=1)[:, 0, 1:]
+        pieces = self.pieces.gather(1, which[:, None, None].expand(-1, 1, self.pieces.size(2)))[:, 0, 1:]
         best_pieces = pieces.where((score > self.best_score)[:, None], self.best_pieces)
         self.best_pieces = torch.nn.functional.pad(best_pieces, (0, 1), value=EOS)
         self.best_score = self.best_score.maximum(score)

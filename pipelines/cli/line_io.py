@@ -27,7 +27,7 @@ _MOST_WARNINGS = 5
 
 def open_input(path: Path) -> FileIO:
     try:
-        return FileIO(sys.stdin.fileno(), closefd=False) if path == STANDARD_STREAM else FileIO(path)
+        return FileIO(0, closefd=False) if path == STANDARD_STREAM else FileIO(path)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Give -i a text file.") from None
 
@@ -80,10 +80,10 @@ def _blocks(source: FileIO) -> Iterator[bytearray]:
 @contextmanager
 def open_output(path: Path, source: FileIO) -> Iterator[BinaryIO]:
     """A file takes its new content only if the block succeeds."""
-    existing = path.stat() if path != STANDARD_STREAM and path.exists() else None
+    existing = os.fstat(1) if path == STANDARD_STREAM else path.stat() if path.exists() else None
     if existing and stat.S_ISREG(existing.st_mode) and os.path.samestat(existing, os.fstat(source.fileno())):
-        raise UserError(f"{path} is also the input, which would be lost. Give -o another file.")
-    if path == STANDARD_STREAM or (existing and os.path.samestat(existing, os.fstat(1))):
+        raise UserError("The output file is also the input. Write to another file.")
+    if existing and os.path.samestat(existing, os.fstat(1)):
         yield sys.stdout.buffer
     elif existing and not stat.S_ISREG(existing.st_mode):  # a device or a named pipe cannot be replaced
         with _opened(path, "wb", shown=path) as file:

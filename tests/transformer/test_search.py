@@ -80,8 +80,9 @@ def random_sources(vocab_size, lengths, seed=0):
 
 @pytest.mark.parametrize("sizes", [{}, {"norm": "pre"}, {"heads": 3, "d_k": 4, "d_v": 6}])
 @pytest.mark.parametrize("beam", [1, 3])
-def test_cached_decoding_equals_uncached_through_reordering_dropping_and_growth(sizes, beam):
-    model = random_model(20, **sizes)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["sparse", "masked"])
+def test_cached_decoding_equals_uncached_through_reordering_dropping_and_growth(sizes, beam, dtype):
+    model = random_model(20, **sizes).to(dtype)
     sources = random_sources(20, [3, 0, 6, 1])
     decoder = CachedDecoder(model, sources, beam)
     prefixes = torch.full((len(sources), beam, 1), BOS)

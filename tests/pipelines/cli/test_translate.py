@@ -89,6 +89,13 @@ def test_a_mistake_gives_one_line_and_status_two(files):
     assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)
 
 
+def test_appending_to_the_input_which_would_never_end_is_refused(files):
+    with files[0].open("rb") as source, files[0].open("ab") as output:
+        done = subprocess.run(COMMAND, stdin=source, stdout=output, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, b"also the input" in done.stderr) == (2, True)
+    assert_untouched(files)
+
+
 def test_a_file_is_replaced_through_its_link_and_keeps_its_permissions(files, tmp_path):
     files[1].chmod(0o640)
     (tmp_path / "link").symlink_to(files[1])
