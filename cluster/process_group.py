@@ -47,7 +47,9 @@ def serve_rendezvous() -> tuple[str, int]:
     host = ray.util.get_node_ip_address()
     listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     port = listener.getsockname()[1]
-    _store = dist.TCPStore(host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
+    _store = dist.TCPStore(
+        host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
+    )
     return host, port
 
 
@@ -62,4 +64,6 @@ def _join(address: tuple[str, int], rank: int, size: int, timeout: timedelta) ->
     if device.type == "cuda":
         torch.cuda.set_device(device)
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, store=dist.TCPStore(*address), rank=rank, world_size=size, timeout=timeout)
+    dist.init_process_group(
+        backend, store=dist.TCPStore(*address), rank=rank, world_size=size, timeout=timeout
+    )

@@ -92,7 +92,8 @@ def _shut_down(sparing: set[psutil.Process]) -> None:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(started, timeout=2)
-        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # the next cluster has another token
+        # The next cluster has another token.
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -125,7 +126,7 @@ def _check_address(address: str) -> None:
         return
     if "://" in address:
         raise ClusterError(
-            "RAY_ADDRESS is a URL, but `run` needs the head's HOST:PORT, or `auto`, on a node of the cluster. "
+            "RAY_ADDRESS is a URL, but `run` needs the head's HOST:PORT or `auto`, on a node of the cluster. "
             "From outside it, use `dragoman submit --address URL`."
         )
     try:
@@ -133,7 +134,7 @@ def _check_address(address: str) -> None:
         socket.create_connection((head.hostname, head.port or 0), CONNECT_SECONDS).close()
     except (OSError, ValueError) as error:
         raise ClusterError(
-            f"No Ray cluster answers at RAY_ADDRESS={address} ({error}). Correct it, or unset it to run here."
+            f"No Ray cluster answers at RAY_ADDRESS={address} ({error}). Correct it, or unset it."
         ) from None
 
 

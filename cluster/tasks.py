@@ -35,7 +35,7 @@ def spread(
         apply, batch_size=None, batch_format="pyarrow", num_cpus=1, num_gpus=int(gpu)
     )
     for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        for row in block.to_pylist():
+        for row in pa.table(block).to_pylist():
             yield row["index"], _unwrap(pickle.loads(row["outcome"]))
 
 
@@ -55,7 +55,9 @@ def on_every_node(function: Callable[[], Result], *, seconds: float) -> dict[str
         try:
             results[node] = ray.get(reference, timeout=0)
         except ray.exceptions.GetTimeoutError:
-            raise ClusterError(f"Node {node} did not answer in {seconds:.0f} s. Restart or remove it.") from None
+            raise ClusterError(
+                f"Node {node} did not answer in {seconds:.0f} s. Restart or remove it."
+            ) from None
         except ray.exceptions.RayTaskError as error:
             raise ClusterError(
                 f"Node {node} cannot run Dragoman: {str(error).strip().splitlines()[-1]}. Install the same "

@@ -46,8 +46,8 @@ class Workers:
     def __init__(self, work: Work, placement: Placement, wait: float) -> None:
         self._patience = max(wait, LEAST_SILENCE_SECONDS)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor: Any = ray.remote(num_cpus=0, max_concurrency=4, scheduling_strategy=here)(_Supervisor)
-        self._supervisor = actor.remote()
+        actor: Any = ray.remote(_Supervisor)
+        self._supervisor = actor.options(num_cpus=0, max_concurrency=4, scheduling_strategy=here).remote()
         self._fit = self._supervisor.fit.remote(work, placement, self._supervisor)
 
     def __enter__(self) -> "Workers":
@@ -105,8 +105,10 @@ class _Supervisor:
         for name, value in TRAIN_DEFAULTS.items():
             os.environ.setdefault(name, value)
         import torch
-        from ray.train import FailureConfig, RunConfig, ScalingConfig, UserCallback
-        from ray.train.torch import TorchTrainer, get_device
+        from ray.train import UserCallback
+        from ray.train.torch import get_device
+        from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+        from ray.train.v2.torch.torch_trainer import TorchTrainer
 
         from cluster.process_group import OwnAddressConfig
 

@@ -1,4 +1,4 @@
-"""Sending whatever Ray, MLflow and their processes print to a log file, and only our own lines to the user."""
+"""Sending what Ray, MLflow and their processes print to a log file, and only our own lines to the user."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ def chatter_to_file(folder: Path) -> Iterator[Path]:
     with ExitStack() as undo:
         file = undo.enter_context(path.open("a", encoding="utf-8", errors="backslashreplace"))
         undo.callback(lambda: path.stat().st_size or path.unlink())
-        user = undo.enter_context(open(os.dup(2), "w", encoding="utf-8", errors="backslashreplace"))
+        user = undo.enter_context(os.fdopen(os.dup(2), "w", encoding="utf-8", errors="backslashreplace"))
         undo.callback(setattr, terminal.console, "file", None)
         terminal.console.file = user
         for stream in (sys.stdout, sys.stderr):

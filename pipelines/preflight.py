@@ -1,4 +1,4 @@
-"""Checks of a cluster before any work: room for the workers, and on each node storage, MLflow and versions."""
+"""Checks before any work: room for the workers, and on each node storage, MLflow and versions."""
 
 import secrets
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +56,7 @@ def _problem(probe: Place, server: str | None, software: dict[str, str]) -> str 
         problem = f"no answer in {STORAGE_SECONDS} s"
     if problem:
         workdir = probe.uri.rpartition("/probes/")[0]
-        return f"cannot use the workdir {workdir}: {problem}. Use a mount or an s3:// address that every node can reach."
+        return f"cannot use the workdir {workdir}: {problem}. Use S3 or a mount that every node can reach."
     if problem := tracking.result():
         return (
             f"cannot reach MLflow. {problem} Set MLFLOW_TRACKING_URI to an address that every node can reach."

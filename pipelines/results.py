@@ -17,7 +17,7 @@ def of_run(run: Run, made: Collection[str]) -> dict[str, Any]:
 
 
 def of_status(run: Run) -> dict[str, Any]:
-    stages = {
+    stages: dict[str, dict[str, Any]] = {
         name: _entry(finding.output, ran=False)
         if finding.output
         else {"state": "stale", "reason": finding.reason}

@@ -66,7 +66,10 @@ def source_notice(stages: list[Stage], outputs: dict[str, Output]) -> str | None
     ]
     if not names:
         return None
-    return f"Another version of Dragoman made {', '.join(names)}, which is still used. `--rerun {names[0]}` remakes it."
+    return (
+        f"Another version of Dragoman made the output of {', '.join(names)}. It is still used; "
+        f"`--rerun {names[0]}` makes it again."
+    )
 
 
 def _difference(run: Run, stage: Stage, inputs: dict[str, str] | None) -> str:
@@ -81,12 +84,13 @@ def _difference(run: Run, stage: Stage, inputs: dict[str, str] | None) -> str:
             if (old := before.settings.get(key, DEFAULTS.get(key)))
             != (new := settings.get(key, DEFAULTS.get(key)))
         ]
-        for name in inputs | before.inputs if inputs is not None else []:
-            assert inputs is not None
-            if inputs.get(name) != before.inputs.get(name):
-                found.append(
-                    f"{name} {'was removed' if name not in inputs else 'changed' if name in before.inputs else 'is new'}"
-                )
+        if inputs is not None:
+            old_inputs = before.inputs
+            found += [
+                f"{name} changed" for name, value in inputs.items() if old_inputs.get(name, value) != value
+            ]
+            found += [f"{name} is new" for name in inputs if name not in old_inputs]
+            found += [f"{name} was removed" for name in old_inputs if name not in inputs]
         return found
 
     def distance(output: Output) -> tuple[bool, int, float]:

@@ -37,7 +37,9 @@ def tables(raw: RawPairs, facts: np.ndarray, corpora: dict[str, slice]) -> dict[
     pairs = raw.look_up(row for *_, row in examples)
     return {
         "counts": [{"corpus": name, **counts(facts[rows])} for name, rows in corpora.items()],
-        "examples": [{"corpus": name, "rule": rule.name, **_shown(pairs[row])} for name, rule, row in examples],
+        "examples": [
+            {"corpus": name, "rule": rule.name, **_shown(pairs[row])} for name, rule, row in examples
+        ],
         "drift": [drift for name, rows in corpora.items() for drift in _drifts(raw, facts, name, rows)],
     }
 
@@ -65,8 +67,12 @@ def plot_lengths(facts: np.ndarray, languages: tuple[str, str], path: Path) -> N
     kept = facts["rule"] == Rule.kept
     sizes = facts["bytes"].astype(np.float32) + 1
     words = np.arange(min(int(facts["words"].max()), 300) + 2)
-    panels = [(f"Words in {language}", facts["words"][:, side], words) for side, language in enumerate(languages)]
-    panels += [("log2 of target bytes / source bytes", np.log2(sizes[:, 1] / sizes[:, 0]), np.linspace(-4, 4, 81))]
+    panels: list[tuple[str, np.ndarray, np.ndarray]] = [
+        (f"Words in {language}", facts["words"][:, side], words) for side, language in enumerate(languages)
+    ]
+    panels += [
+        ("log2 of target bytes / source bytes", np.log2(sizes[:, 1] / sizes[:, 0]), np.linspace(-4, 4, 81))
+    ]
     for axes, (title, values, edges) in zip(figure.subplots(1, 3), panels, strict=True):
         values = values.clip(edges[0], edges[-1])
         axes.stairs(np.histogram(values, edges)[0], edges, fill=True, color="tab:orange", label="dropped")

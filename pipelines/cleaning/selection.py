@@ -24,8 +24,8 @@ def hold_out(facts: np.ndarray, count: int) -> np.ndarray:
     distinct = rows[np.unique(facts["hash"][rows, 0], return_index=True)[1]]
     if len(distinct) <= count:
         raise UserError(
-            f"data.dev.holdout is {count:,}, but cleaning leaves {len(distinct):,} distinct pairs, so none would "
-            "be left to train on. Lower it, or add data."
+            f"data.dev.holdout is {count:,}, but cleaning leaves {len(distinct):,} distinct pairs, so none "
+            "would be left to train on. Lower it, or add data."
         )
     facts["rule"][distinct[:count]] = Rule.holdout
     return np.sort(distinct[:count])
@@ -43,7 +43,7 @@ def drop_overlap(facts: np.ndarray, settings: Clean, sets: Iterable[HeldOut]) ->
 
 
 def weighted_rows(facts: np.ndarray, weights: Iterable[tuple[slice, float]]) -> np.ndarray:
-    """The rows to train on, in order. A weight of 2.5 gives each pair twice, and half of them a third time."""
+    """The rows to train on, in order. A weight of 2.5 gives each pair twice, and half of them thrice."""
     times = np.zeros(len(facts), np.int32)
     for rows, weight in weights:
         whole, fraction = divmod(weight, 1)

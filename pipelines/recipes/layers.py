@@ -43,8 +43,8 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = (), *, runnable: bo
     missing = [f"data.{key}" for key in ("source", "target", "train", "dev") if not getattr(recipe.data, key)]
     if runnable and missing:
         raise UserError(
-            f"The recipe {name} does not set {', '.join(missing)}. Set them in a recipe that extends it, or as "
-            "in: data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
+            f"The recipe {name} does not set {', '.join(missing)}. Set them in a recipe that extends it, "
+            "or as in: data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
         )
     return recipe
 
@@ -59,8 +59,8 @@ def _find(name: str, base: Path, extended_by: Path | None = None) -> Path:
     neighbours = [file.name for file in path.parent.glob("*.y*ml")]
     nearest = difflib.get_close_matches(path.name.lower(), [*neighbours, *built_in], n=1)
     raise UserError(
-        f"{f'{extended_by} extends {name}, which' if extended_by else name} is neither a built-in recipe nor a "
-        f"file. {f'Did you mean {nearest[0]}?' if nearest else '`dragoman recipes` lists the built-in ones.'}"
+        f"{f'{extended_by} extends {name}, which' if extended_by else name} is neither a built-in recipe "
+        f"nor a file. {f'Did you mean {nearest[0]}?' if nearest else '`dragoman recipes` lists them.'}"
     )
 
 
@@ -72,7 +72,9 @@ def _ancestry(path: Path) -> list[tuple[Path, dict[str, Any]]]:
             raise UserError(f"`extends` in {child} must name one recipe.")
         path = _find(parent, child.parent, child)
         if len(layers) > MAX_EXTENDS or any(path.samefile(file) for file, _ in layers):
-            raise UserError(f"{child} extends {parent} in a circle, or over {MAX_EXTENDS} deep. Break the chain.")
+            raise UserError(
+                f"{child} extends {parent} in a circle, or over {MAX_EXTENDS} deep. Break the chain."
+            )
         layers.append((path, read_document(path)))
     return layers
 
@@ -80,7 +82,9 @@ def _ancestry(path: Path) -> list[tuple[Path, dict[str, Any]]]:
 def _split(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
-        raise UserError(f"{override!r} is not a setting. Write KEY=VALUE with no spaces, as in train.steps=100.")
+        raise UserError(
+            f"{override!r} is not a setting. Write KEY=VALUE with no spaces, as in train.steps=100."
+        )
     # Only lists, maps, quotes and null are YAML, so that a path such as {lang}.txt or a#1 needs no quotes.
     is_yaml = re.fullmatch(r"""\[.*\]|\{.*:.*\}|\{\}|".*"|'.*'|null|~|""", text.strip(), re.DOTALL)
     return key.strip(), parse(text, f"The value of {key}") if is_yaml else text
@@ -94,7 +98,9 @@ def _set(keys: dict[str, Any], dotted: str, value: Any, base: Path) -> None:
     if not names:
         if not isinstance(value, dict | None):
             example = next(key for key in DEFAULTS if key.startswith(f"{section}."))
-            raise UserError(f"`{section}` is a group of keys, not a value. Set one of them, such as {example}.")
+            raise UserError(
+                f"`{section}` is a group of keys, not a value. Set one of them, such as {example}."
+            )
         for name, inner in (value or {}).items():
             _set(keys, f"{section}.{name}", inner, base)
     elif f"{section}.{names[0]}" not in DEFAULTS or (section != "data" and len(names) > 1):

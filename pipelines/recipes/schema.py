@@ -55,7 +55,8 @@ class Data(Section):
     train: list[Corpus] = []
     dev: (
         Annotated[
-            Annotated[Corpus, Tag("<corpus>")] | Annotated[Holdout, Tag("<holdout>")], Discriminator(_dev_kind)
+            Annotated[Corpus, Tag("<corpus>")] | Annotated[Holdout, Tag("<holdout>")],
+            Discriminator(_dev_kind),
         ]
         | None
     ) = None
@@ -96,10 +97,10 @@ class Clean(Section):
 
 
 class Vocab(Section):
-    size: int = Field(37_000, gt=0, le=1_000_000)
+    size: int = Field(default=37_000, gt=0, le=1_000_000)
     algorithm: Literal["bpe", "unigram"] = "bpe"
     sample: Count = 1_000_000
-    seed: int = Field(1, ge=0)
+    seed: int = Field(default=1, ge=0)
 
 
 class Encode(Section):
@@ -113,8 +114,8 @@ class Average(Section):
 class Cluster(Section):
     workers: tuple[Count, Count] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    wait: float = Field(600, ge=0)
-    retries: int = Field(5, ge=0)
+    wait: float = Field(default=600, ge=0)
+    retries: int = Field(default=5, ge=0)
 
     @field_validator("workers", mode="before")
     @classmethod
@@ -135,7 +136,7 @@ class Register(Section):
 
 
 class Tracking(Section):
-    experiment: str = Field("dragoman", min_length=1, max_length=250)
+    experiment: str = Field(default="dragoman", min_length=1, max_length=250)
 
 
 class Recipe(Section):
@@ -148,7 +149,9 @@ class Recipe(Section):
     average: Average = Average()
     decode: DecodeConfig = DecodeConfig()
     cluster: Cluster = Cluster()
-    registration: Register = Field(Register(), alias="register")  # every pydantic model has a `register`
+    registration: Register = Field(
+        default=Register(), alias="register"
+    )  # every pydantic model has a `register`
     tracking: Tracking = Tracking()
 
     @property

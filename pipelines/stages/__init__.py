@@ -1,4 +1,4 @@
-"""One module for each stage. They import heavy libraries only to make an output, so looking one up is quick."""
+"""One module for each stage. They import heavy libraries only to make an output, not to look one up."""
 
 import difflib
 from collections.abc import Sequence

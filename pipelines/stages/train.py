@@ -46,7 +46,7 @@ class Train(Stage):
         )
 
     def training_key(self, run: Run) -> str:
-        """Runs that differ only in length share their checkpoints, unless the schedule depends on the length."""
+        """Runs that differ only in length share their checkpoints, unless the schedule depends on it."""
         settings = self.settings(run.recipe)
         if run.recipe.train.schedule == "inverse_sqrt":
             settings = {
@@ -102,7 +102,8 @@ class Train(Stage):
         metrics = output.metrics
         early = " (stopped early)" if output.details["reason"] == "early_stop" else ""
         speed = f" at {speed:,.0f} tokens/s" if (speed := metrics["tokens_per_second"]) else ""
-        return f"{metrics['steps']:,} steps{early}{speed}; dev loss {metrics['dev/loss']:.3f}, BLEU {metrics['dev/bleu']:.1f}"
+        dev = f"dev loss {metrics['dev/loss']:.3f}, BLEU {metrics['dev/bleu']:.1f}"
+        return f"{metrics['steps']:,} steps{early}{speed}; {dev}"
 
     def report(self, run: Run, output: Output) -> Report:
         return Report(

@@ -93,7 +93,9 @@ class Files:
             if name not in sizes:
                 raise Damaged(self.folder, f"{place} is missing")
             if sizes[name] != stored.size:
-                raise Damaged(self.folder, f"{place} is damaged: it has {sizes[name]:,} of {stored.size:,} bytes")
+                raise Damaged(
+                    self.folder, f"{place} is damaged: it has {sizes[name]:,} of {stored.size:,} bytes"
+                )
             if contents:
                 self._check(name, place)
 

@@ -87,7 +87,9 @@ class Hold:
         if claim["machine"] == _machine():
             try:
                 process = psutil.Process(claim["pid"])
-                return process.status() != psutil.STATUS_ZOMBIE and abs(_age(process) - claim["since_boot"]) < 1
+                return (
+                    process.status() != psutil.STATUS_ZOMBIE and abs(_age(process) - claim["since_boot"]) < 1
+                )
             except psutil.NoSuchProcess:
                 return False
         # Clocks differ between machines, so a claim lapses by our own watch.

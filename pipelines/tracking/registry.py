@@ -39,7 +39,7 @@ def publish(run: "Run", folder: Path, output: Output) -> int:
 
 
 def locate(store: Store, uri: str, scratch: Path) -> Path:
-    """The folder of `models:/NAME@ALIAS`, `models:/NAME/VERSION` or `models:/NAME/latest`. Runs none of its code."""
+    """The folder of `models:/NAME@ALIAS`, `/VERSION` or `/latest`. None of the model's code is run."""
     parsed = re.fullmatch(r"models:/(\w[\w.-]*)(@[\w-]+|/\d+|/latest)", uri)
     if not parsed:
         raise UserError(f"{uri} names no version. Write models:/NAME@{ALIAS} or models:/NAME/VERSION.")

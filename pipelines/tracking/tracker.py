@@ -45,7 +45,7 @@ class Tracker:
         return self._run.id
 
     def follow(self, training: str) -> None:
-        """Tie the run to a training. Another training, as after --rerun, is another model with its own run."""
+        """Tie the run to a training. Another, as after --rerun, is another model with its own run."""
         if self._run.tags.get(TRAINING, training) != training:
             self.writer.now(lambda: self._move_to(training))
             for stage, (output, report) in list(self._published.items()):

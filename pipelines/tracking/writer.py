@@ -46,8 +46,8 @@ class Writer:
                 since = self._failing_since
                 if since is not None and time.monotonic() - max(since, asked) > patience:
                     raise UserError(
-                        f"MLflow at {self._store} has taken no write for {patience:.0f} s ({self._last_failure}). "
-                        "The work is kept: repeat the command once it is back, and it is published then."
+                        f"MLflow at {self._store} has taken no write for {patience:.0f} s "
+                        f"({self._last_failure}). The work is kept: repeat the command once it is back."
                     ) from None
 
     def close(self) -> None:

@@ -95,7 +95,7 @@ class Driver:
         self._is_training = False
         if self._restarts > self._job.recipe.cluster.retries:
             raise ClusterError(
-                f"Training failed {self._restarts} time(s) without reaching a new checkpoint, lastly in {reason} "
+                f"Training failed {self._restarts} time(s) with no new checkpoint, lastly in {reason} "
                 f"{self._last_checkpoint()}"
             )
         log.warning("Training was interrupted in %s It restarts from the last checkpoint.", reason)

@@ -1,4 +1,4 @@
-"""What each Ray Train worker runs: the plain training loop, with the workdir and the driver behind its hooks."""
+"""What each Ray Train worker runs: the plain loop, with the workdir and the driver behind its hooks."""
 
 import errno
 import logging

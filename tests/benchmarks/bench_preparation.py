@@ -1,4 +1,4 @@
-"""`clean` and `encode` on 450,000 and 4.5 million distinct pairs, against bare SentencePiece on the same text."""
+"""`clean` and `encode` on 450k and 4.5M distinct pairs, against bare SentencePiece on the same text."""
 
 import json
 import lzma

@@ -1,4 +1,4 @@
-"""Jobs on two nodes that share no disk, with S3 and an MLflow server. Those marked slow are left to `make faults`."""
+"""Jobs on two nodes that share no disk, with S3 and an MLflow server. `make faults` adds the slow ones."""
 
 import json
 import re

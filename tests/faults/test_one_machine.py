@@ -1,4 +1,4 @@
-"""Faults on one machine, with the real command and its own Ray. Those marked slow are left to `make faults`."""
+"""Faults on one machine, with the real command and its own Ray. `make faults` adds the slow ones."""
 
 import errno
 import os
