@@ -20,6 +20,7 @@ DEFAULTS = {
     # Under `uv run`, Ray would upload the current folder and start workers on another interpreter.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_DATA_LOG_LEVEL": "WARNING",
 }
 PRIVATE_CLUSTER = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, the switch that binds to loopback

@@ -28,6 +28,7 @@ LEAST_SILENCE_SECONDS = 300  # starting workers on a busy machine takes minutes
 RESIZE_SECONDS = 10
 TRAIN_DEFAULTS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process at each start, for a notice we do not read
     # Ray first retries the old size, before it learns that a node is dead, and sits out this wait.
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10",
 }

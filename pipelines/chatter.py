@@ -19,7 +19,7 @@ def chatter_to_file(folder: Path) -> Iterator[Path]:
     path = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
     with ExitStack() as undo:
         file = undo.enter_context(path.open("a", encoding="utf-8", errors="backslashreplace"))
-        undo.callback(lambda: path.stat().st_size or path.unlink())
+        undo.callback(_remove_if_empty, path)
         user = undo.enter_context(os.fdopen(os.dup(2), "w", encoding="utf-8", errors="backslashreplace"))
         undo.callback(setattr, terminal.console, "file", None)
         terminal.console.file = user
@@ -36,6 +36,11 @@ def chatter_to_file(folder: Path) -> Iterator[Path]:
             logger.addHandler(handler)
             undo.callback(logger.removeHandler, handler)
         yield path
+
+
+def _remove_if_empty(path: Path) -> None:
+    if not path.stat().st_size:
+        path.unlink()
 
 
 class _Redacting(logging.Formatter):

@@ -49,7 +49,7 @@ def _drifts(raw: RawPairs, facts: np.ndarray, corpus: str, rows: slice) -> Table
     drifts = [_shown(pair) for pair in raw.look_up(rows.start + start for start in starts).values()]
     for drift in drifts[:DRIFTS_SHOWN]:
         log.warning(
-            "The two sides of %s seem to fall out of step near line %d of %s. Look for a missing or split line.",
+            "The sides of %s seem to fall out of step near line %d of %s. Look for a lost or split line.",
             *(corpus, drift["line"], drift["file"]),
         )
     return [{"corpus": corpus, **drift} for drift in drifts]

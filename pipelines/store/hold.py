@@ -111,7 +111,8 @@ class Hold:
 def _machine() -> str:
     """The scope within which a process id has a meaning."""
     namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {psutil.boot_time():.0f} {namespace.readlink() if namespace.exists() else ''}"
+    scope = namespace.readlink() if namespace.exists() else ""
+    return f"{socket.gethostname()} {psutil.boot_time():.0f} {scope}"
 
 
 def _age(process: psutil.Process) -> float:
