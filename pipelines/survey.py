@@ -68,7 +68,7 @@ def source_notice(stages: list[Stage], outputs: dict[str, Output]) -> str | None
         return None
     return (
         f"Another version of Dragoman made the output of {', '.join(names)}. It is still used; "
-        f"`--rerun {names[0]}` makes it again."
+        f"to make it again, add {' '.join(f'--rerun {name}' for name in names)}."
     )
 
 

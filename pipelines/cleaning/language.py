@@ -5,8 +5,8 @@ from typing import Any
 
 from pipelines.errors import UserError
 
-# A short sentence fits many languages, and is kept unless the identifier is this sure of another.
-CONFIDENCE = 0.9
+# A short sentence fits many languages, and is kept unless another is this many times as likely as its own.
+ODDS = 10
 
 
 def check_languages(languages: tuple[str, str]) -> None:
@@ -19,8 +19,8 @@ def check_languages(languages: tuple[str, str]) -> None:
 
 
 def is_other_language(text: str, language: str) -> bool:
-    found, probability = _identifier().classify(text)
-    return found != _code(language) and probability > CONFIDENCE
+    probabilities = dict(_identifier().rank(text))
+    return max(probabilities.values()) > ODDS * probabilities[_code(language)]
 
 
 def _code(language: str) -> str:
