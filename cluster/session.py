@@ -6,7 +6,7 @@ import signal
 import site
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -30,6 +30,9 @@ PRIVATE_CLUSTER = {
     "RAY_prestart_worker_first_driver": "0",
 }
 CONNECT_SECONDS = 5
+_JOB_MARK = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+
+Pack = Callable[[Path], dict[str, str]]  # fills the workers' folder, and returns their variables
 
 
 def joins_a_cluster() -> bool:
@@ -37,8 +40,11 @@ def joins_a_cluster() -> bool:
 
 
 @contextmanager
-def ray_session() -> Iterator[None]:
-    """Connect to Ray for the length of the block. A connection that the caller made is left alone."""
+def ray_session(pack: Pack | None = None) -> Iterator[None]:
+    """Connect to Ray for the length of the block. A connection that the caller made is left alone.
+
+    `pack` is called if a cluster is joined from outside a submitted job, whose workers would lack our code.
+    """
     for name, value in (NO_USAGE_REPORTS | DEFAULTS).items():
         os.environ.setdefault(name, value)
     import ray
@@ -46,7 +52,7 @@ def ray_session() -> Iterator[None]:
     if ray.is_initialized():
         yield
     elif joins_a_cluster():
-        with _joined(os.environ["RAY_ADDRESS"]):
+        with _joined(os.environ["RAY_ADDRESS"], None if _JOB_MARK in os.environ else pack):
             yield
     else:
         with _private():
@@ -98,13 +104,14 @@ def _shut_down(sparing: set[psutil.Process]) -> None:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(address: str, pack: Pack | None) -> Iterator[None]:
     import ray
 
     _check_address(address)
     try:
-        with _keeping_sigterm():
-            ray.init(address)
+        with _keeping_sigterm(), tempfile.TemporaryDirectory() as folder:
+            shipment = {"working_dir": folder, "env_vars": pack(Path(folder))} if pack else None
+            ray.init(address, runtime_env=shipment)
     except ray.exceptions.AuthenticationError:
         raise ClusterError(
             f"The Ray cluster at {address} needs its token. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH to the "

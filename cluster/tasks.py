@@ -1,5 +1,6 @@
 """Running a function over many items on Ray Data, or once on every node."""
 
+import logging
 import pickle
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cluster.errors import ClusterError
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,9 +37,16 @@ def spread(
     dataset = ray.data.from_arrow(blocks).map_batches(
         apply, batch_size=None, batch_format="pyarrow", num_cpus=1, num_gpus=int(gpu)
     )
-    for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        for row in pa.table(block).to_pylist():
-            yield row["index"], _unwrap(pickle.loads(row["outcome"]))
+    try:
+        for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for row in pa.table(block).to_pylist():
+                yield row["index"], _unwrap(pickle.loads(row["outcome"]))
+    except ray.exceptions.RayError as error:
+        cause = "a node ran out of memory" if "low on memory" in str(error) else type(error).__name__
+        log.debug("Ray Data failed", exc_info=True)
+        raise ClusterError(
+            f"Ray gave up a task ({cause}). Check the nodes, and repeat the command."
+        ) from None
 
 
 def on_every_node(function: Callable[[], Result], *, seconds: float) -> dict[str, Result]:
@@ -60,8 +70,8 @@ def on_every_node(function: Callable[[], Result], *, seconds: float) -> dict[str
             ) from None
         except ray.exceptions.RayTaskError as error:
             raise ClusterError(
-                f"Node {node} cannot run Dragoman: {str(error).strip().splitlines()[-1]}. Install the same "
-                "packages on every node, or use `dragoman submit`, which ships the code."
+                f"Node {node} cannot run Dragoman: {str(error).strip().splitlines()[-1]}. Install its "
+                "dependencies on every node."
             ) from None
         except ray.exceptions.RayError:
             continue  # it died, and will be given no work

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pipelines.corpus_files import corpus_files
 from pipelines.recipes import Recipe
+from pipelines.shipping import pack_code
 from pipelines.store.shelf import Output
 from pipelines.store.workdir import Workdir
 from pipelines.terminal import terminal
@@ -44,7 +45,7 @@ class Run:
         from cluster.session import ray_session
 
         with terminal.progress("Starting Ray"):
-            self.cleanup.enter_context(ray_session())
+            self.cleanup.enter_context(ray_session(pack_code))
             from pipelines.preflight import check_cluster
 
             check_cluster(self.recipe.cluster, self.workdir, self.store, for_training=self.may_train)

@@ -27,14 +27,17 @@ FORWARDED = (
 )
 
 
-def pack(recipe: Recipe, folder: Path) -> dict[str, str]:
-    """Fill the job's folder, and return its variables."""
+def pack_code(folder: Path) -> dict[str, str]:
+    """Copy this code to the folder that workers start in, and return their variables."""
+    unneeded = shutil.ignore_patterns("__pycache__", "deploy")
     for package in provenance.PACKAGES:
-        shutil.copytree(
-            provenance.ROOT / package,
-            folder / package,
-            ignore=shutil.ignore_patterns("__pycache__", "deploy"),
-        )
+        shutil.copytree(provenance.ROOT / package, folder / package, ignore=unneeded)
+    return {name: _without_secrets(name) for name in FORWARDED if os.environ.get(name)}
+
+
+def pack_job(recipe: Recipe, folder: Path) -> dict[str, str]:
+    """Likewise, with all that a job's driver needs."""
+    variables = pack_code(folder)
     cargo = _Cargo(folder, recipe.data.languages)
     data = recipe.data
     shipped = {  # the small sets first
@@ -45,7 +48,6 @@ def pack(recipe: Recipe, folder: Path) -> dict[str, str]:
     recipe = recipe.model_copy(update={"data": data.model_copy(update=shipped)})
     (folder / RECIPE_FILE).write_text(as_yaml(recipe.as_written()), encoding="utf-8")
 
-    variables = {name: _without_secrets(name) for name in FORWARDED if os.environ.get(name)}
     variables |= {"DRAGOMAN_MIRROR": "mirror"} if (folder / "mirror").exists() else {}
     return variables | ({provenance.COMMIT_VARIABLE: commit} if (commit := provenance.commit()) else {})
 

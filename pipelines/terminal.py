@@ -75,10 +75,12 @@ class _Clock:
         self._first: tuple[float, float] | None = None
 
     def time_left(self, done: float, total: float | None) -> str:
+        if not total:
+            return ""
         if self._first is None or done < self._first[1]:
             self._first = time.monotonic(), done
         since, done_then = self._first
-        if not total or done == done_then:
+        if done == done_then:
             return ""
         return f"{duration((time.monotonic() - since) * (total - done) / (done - done_then))} left"
 

@@ -10,6 +10,7 @@ from pipelines.cleaning.drift import find_drift
 from pipelines.cleaning.raw import RawPairs
 from pipelines.cleaning.rules import Rule
 from pipelines.redact import redact
+from pipelines.tracking.report import Table
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +18,6 @@ EXAMPLES = 5  # for each corpus and rule
 EXAMPLE_CHARACTERS = 500
 DRIFTS_SHOWN = 3  # for each corpus; the report has up to DRIFTS_KEPT
 DRIFTS_KEPT = 100
-
-Table = list[dict[str, Any]]
 
 
 def counts(facts: np.ndarray) -> dict[str, int]:

@@ -47,7 +47,7 @@ def submit(
     """Run a recipe on a Ray cluster, follow its log, and exit with its status."""
     from cluster.jobs import Jobs
     from pipelines.recipes import load_recipe
-    from pipelines.shipping import RECIPE_FILE, pack
+    from pipelines.shipping import RECIPE_FILE, pack_job
     from pipelines.stages import choose_stages
     from pipelines.store.workdir import Workdir
 
@@ -61,7 +61,7 @@ def submit(
     command = ["python", "-m", "pipelines", "run", RECIPE_FILE, "--json", f"--workdir={Workdir.at(workdir)}"]
     command += [f"--until={stages[-1].name}", *(f"--rerun={name}" for name in again)]
     with tempfile.TemporaryDirectory() as folder:
-        job_id = jobs.submit(command, Path(folder), pack(loaded, Path(folder)), loaded.name)
+        job_id = jobs.submit(command, Path(folder), pack_job(loaded, Path(folder)), loaded.name)
     if no_wait:
         print(json.dumps({"job_id": job_id}) if as_json else job_id)
         return

@@ -34,10 +34,12 @@ class Checkpoints:
         return None
 
     def table(self, last_step: float = math.inf) -> list[dict[str, Any]]:
+        """Each checkpoint's scores, and its folder within the workdir."""
+        training = Output(self.folder).id
         return [
             {"step": step_of(checkpoint)}
             | {name: value for name, value in checkpoint.metrics.items() if name.startswith("dev/")}
-            | {"folder": str(checkpoint.folder)}
+            | {"folder": f"checkpoints/{training}/{checkpoint.id}"}
             for checkpoint in self.up_to(last_step)
         ]
 

@@ -74,9 +74,9 @@ class Driver:
                 self._tracker.curves([(step, metrics)])
                 if "dev/bleu" in metrics:
                     self._dev_note = f"dev BLEU {metrics['dev/bleu']:.1f}"
-            case Saved():
+            case Saved(checkpoints):
                 self._restarts = 0
-                self._tracker.checkpoints(self._job.checkpoints.table())
+                self._tracker.checkpoints(checkpoints)
             case Traced(files):
                 self.trace = files
             case Notice(level, text):

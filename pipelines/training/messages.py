@@ -6,6 +6,7 @@ from pipelines.recipes import Recipe
 from pipelines.store.checkpoints import Checkpoints
 from pipelines.store.files import Files
 from pipelines.store.place import Place
+from pipelines.tracking.report import Table
 
 History = list[tuple[int, dict[str, float]]]
 
@@ -46,7 +47,7 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Saved:
-    step: int
+    checkpoints: Table
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ class _Hooks:
         job.checkpoints.prune(
             checkpoint.step, every=recipe.train.checkpoint_every, keep=keep, pinned=job.pinned_steps
         )
-        self.channel.send(Saved(checkpoint.step))
+        self.channel.send(Saved(job.checkpoints.table(checkpoint.step)))
 
     def should_stop(self) -> bool:
         return self.channel.stop_requested

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from pipelines.shipping import pack_code
 from tests.faults.victims import assert_one_run_with_each_step_once, titled, training_workers
 from tests.project import ENDLESS, Project, model_runs, stages_in, wait_for
 
@@ -95,6 +96,21 @@ def test_a_job_on_two_nodes_gives_a_model_that_loads_outside_the_cluster(client)
         )
         == []
     )
+
+
+def test_run_joins_a_cluster_whose_other_nodes_have_only_the_dependencies(client, mlflow_server):
+    head, recipe = client.cluster.head, ["demo", "data.train.limit=500", "--until=vocab", "--json"]
+    (head.disk / client.name).mkdir()
+    pack_code(head.disk / client.name)
+    env = {
+        "RAY_ADDRESS": client.cluster.gcs_address,
+        "PYTHONPATH": f"/tmp/{client.name}",
+        **mlflow_server.env,
+    }
+    result = json.loads(
+        head.run(["python", "-m", "pipelines", "run", *recipe, f"--workdir={client.remote}"], env)
+    )
+    assert stages_in("ran", result["stages"]) == ["fetch", "clean", "vocab"]
 
 
 def test_a_wrong_address_or_token_or_no_workdir(client):
