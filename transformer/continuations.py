@@ -8,7 +8,7 @@ from torch import Tensor
 from transformer.model import Transformer
 from transformer.vocabulary import EOS
 
-_GROUPS = 64
+_GROUPS = 128
 _LEAST_ROWS = 128  # to share the cost of reading the embedding matrix
 _LOGITS_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
 

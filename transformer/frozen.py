@@ -1,13 +1,9 @@
-"""A model that will only be run, with its matrices laid out once for oneDNN.
-
-PyTorch sends fp32 products to MKL, which runs them at half oneDNN's speed on AMD processors.
-"""
-
-import platform
+"""A model that will only be run, with its matrices laid out once for oneDNN where that is faster."""
 
 import torch
 from torch import Tensor, nn
 
+from transformer import onednn
 from transformer.model import Transformer
 
 _TYPICAL_ROWS = 256
@@ -24,8 +20,8 @@ class FrozenLinear(nn.Module):
 
 
 def freeze(model: Transformer) -> Transformer:
-    """Change an fp32 model on the CPU in place. It can then be neither trained, moved nor saved."""
-    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
+    """Change the model in place. It can then be neither trained, moved nor saved."""
+    if not onednn.is_faster(model.embedding.weight):
         return model
     for module in list(model.modules()):
         for name, child in module.named_children():

@@ -12,7 +12,7 @@ from transformer.model import Transformer
 from transformer.search import Hypothesis, beam_search
 
 _MOST_WORKERS = 4  # more would queue for Python's global lock
-_CPU_BATCH_BYTES = 2**27
+_CPU_BATCH_BYTES = 2**28
 _LEAST_BATCH_TOKENS, _MOST_BATCH_TOKENS = 2**13, 2**19
 _SENTENCE_TOKENS = 8  # stand for what each sentence costs whatever its length
 
@@ -20,8 +20,10 @@ _SENTENCE_TOKENS = 8  # stand for what each sentence costs whatever its length
 def search_all(model: Transformer, sources: list[list[int]], config: DecodeConfig) -> list[Hypothesis]:
     """`beam_search` for any number of sources."""
     on_gpu, threads = model.embedding.weight.is_cuda, torch.get_num_threads()
-    batches = list(_batches(sources, _batch_tokens(model) // config.beam))
     workers = 1 if on_gpu else max(n for n in range(1, _MOST_WORKERS + 1) if threads % n == 0)
+    share = sum(len(source) + _SENTENCE_TOKENS for source in sources) * config.beam // workers
+    tokens = max(min(_tokens_with_room(model), share), _LEAST_BATCH_TOKENS)
+    batches = list(_batches(sources, min(tokens, _MOST_BATCH_TOKENS) // config.beam))
     abandoned = Event()
 
     def search(rows: list[int]) -> list[Hypothesis]:
@@ -48,13 +50,13 @@ def search_all(model: Transformer, sources: list[list[int]], config: DecodeConfi
     return [found[row] for row in range(len(sources))]
 
 
-def _batch_tokens(model: Transformer) -> int:
+def _tokens_with_room(model: Transformer) -> int:
     """Source tokens times the beam: as many as have room for their keys and values."""
     config, weight = model.config, model.embedding.weight
     room = torch.cuda.mem_get_info(weight.device)[0] // 4 if weight.is_cuda else _CPU_BATCH_BYTES
     slot = config.decoder_layers * config.heads * (config.key_size + config.value_size) * weight.itemsize
     # A translation that runs to the length limit needs about three slots for each source token.
-    return min(max(room // (3 * slot), _LEAST_BATCH_TOKENS), _MOST_BATCH_TOKENS)
+    return room // (3 * slot)
 
 
 def _batches(sources: list[list[int]], tokens: int) -> Iterator[list[int]]:

@@ -157,7 +157,7 @@ def test_a_model_that_ends_at_once_still_writes_a_piece():
 
 @st.composite
 def searches(draw):
-    vocab_size = draw(st.sampled_from([5, 9, 64, 150, 333]))
+    vocab_size = draw(st.sampled_from([5, 9, 128, 150, 333]))
     seed = draw(st.integers(0, 1000))
     model = random_model(
         vocab_size,
