@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Idle OpenMP threads spin, which slows tiny models many times over when tests share cores with servers.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
 pytest_plugins = ["tests.servers.fixtures"]
 
 
