@@ -1,4 +1,4 @@
-"""fp32 matrix products through oneDNN on AMD processors, where PyTorch's choice, MKL, is half as fast."""
+"""fp32 matrix products through oneDNN where PyTorch's choice, MKL, is half as fast."""
 
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,9 @@ from torch import Tensor
 
 
 def is_faster(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling() and _on_amd()
+    return (
+        x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling() and _on_amd_with_avx512()
+    )
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
@@ -42,10 +44,12 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 @cache
-def _on_amd() -> bool:
+def _on_amd_with_avx512() -> bool:
+    """MKL leaves the widest instructions of AMD's processors unused."""
     processors = Path("/proc/cpuinfo")
     return (
         hasattr(torch.ops.mkldnn, "_linear_pointwise")
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
         and processors.exists()
         and "AuthenticAMD" in processors.read_text()
     )

@@ -8,12 +8,12 @@ data:
 vocab: {size: 4000}
 model: {d_model: 128, d_ff: 512, heads: 4, encoder_layers: 2, decoder_layers: 1, dropout: 0.0, norm: pre}
 train:
-  steps: 3000
+  steps: 1800
   batch_tokens: 1024
   learning_rate: 0.004
   warmup: 200
   schedule: linear
-  checkpoint_every: 500
+  checkpoint_every: 300
   validation_sentences: 300
 average: {last: 1}  # the rate falls to 0, which does the work of averaging
 decode: {beam: 4, alpha: 1.0}

@@ -152,7 +152,7 @@ def whole_run(folder, job):
 def ours(job, shard, precision, use_onednn=True):
     """The product's own loop, reading shards and writing its records."""
     if not use_onednn:  # as on an Intel processor
-        onednn._on_amd = lambda: False
+        onednn._on_amd_with_avx512 = lambda: False
     config = TrainConfig(
         steps=WARM_UP_STEPS + job.steps, batch_tokens=job.batch_tokens, precision=precision, log_every=10
     )

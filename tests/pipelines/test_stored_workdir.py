@@ -27,7 +27,10 @@ def test_nothing_is_made_again_but_the_registration(stored):
     result = stored.json("run", RECIPE)
     assert stages_in("ran", result["stages"]) == ["register"]
     kept = Path(result["stages"]["evaluate"]["dir"], "held.hyp").read_text().splitlines()
-    sources = [example["source"] for example in next(Workdir.at(stored.workdir).stage("evaluate").outputs()).details["examples"]]
+    sources = [
+        example["source"]
+        for example in next(Workdir.at(stored.workdir).stage("evaluate").outputs()).details["examples"]
+    ]
     assert Translator.load(result["model"]).translate(sources) == kept[: len(sources)]
 
 

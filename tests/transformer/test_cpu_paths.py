@@ -81,7 +81,7 @@ def test_padded_attention_equals_equation_1_on_each_sentence(lengths, causal, fi
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 8, 8), (33, 8, 20), (33, 20, 8)])
 def test_onednn_products_equal_the_plain_ones(monkeypatch, rows, inputs, outputs):
-    monkeypatch.setattr(onednn, "_on_amd", lambda: True)
+    monkeypatch.setattr(onednn, "_on_amd_with_avx512", lambda: True)
     shapes = [(rows, inputs), (outputs, inputs), (outputs,)]
     tensors, gradient = (
         [torch.randn(shape, requires_grad=True) for shape in shapes],
