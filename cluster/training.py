@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import ray
+from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cluster.capacity import Placement
@@ -26,6 +27,7 @@ Work = Callable[[Channel, "torch.device"], None]
 POLL_SECONDS = 0.25
 LEAST_SILENCE_SECONDS = 300  # starting workers on a busy machine takes minutes
 RESIZE_SECONDS = 10
+WIND_DOWN_SECONDS = 10
 TRAIN_DEFAULTS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process at each start, for a notice we do not read
@@ -46,6 +48,7 @@ class Workers:
 
     def __init__(self, work: Work, placement: Placement, wait: float) -> None:
         self._patience = max(wait, LEAST_SILENCE_SECONDS)
+        self._reservations: set[PlacementGroup] = set()
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(_Supervisor)
         self._supervisor = actor.options(num_cpus=0, max_concurrency=4, scheduling_strategy=here).remote()
@@ -56,6 +59,13 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         ray.kill(self._supervisor)
+        # A trainer that is cut short keeps its cores until the job ends, so later stages would never start.
+        for reservation in self._reservations:
+            ray.util.remove_placement_group(reservation)
+
+    def wind_down(self) -> None:
+        """Once the work is done, give Ray Train time to end its own helpers."""
+        ray.wait([self._fit], timeout=WIND_DOWN_SECONDS)
 
     def request_stop(self) -> None:
         self._supervisor.request_stop.remote()
@@ -66,7 +76,11 @@ class Workers:
             while True:
                 finished, _ = ray.wait([self._fit], timeout=POLL_SECONDS)
                 messages, silence = ray.get(self._supervisor.collect.remote())
-                yield from messages or [None]
+                for message in messages or [None]:
+                    if isinstance(message, PlacementGroup):
+                        self._reservations.add(message)
+                    else:
+                        yield message
                 if finished:
                     ray.get(self._fit)
                     return
@@ -116,6 +130,7 @@ class _Supervisor:
         def on_each_worker() -> None:
             torch.set_num_threads(placement.cpus)
             with Channel(supervisor) as channel:
+                channel.send(ray.util.get_current_placement_group())
                 work(channel, get_device() if placement.gpu else torch.device("cpu"))
 
         class ReportRestarts(UserCallback):

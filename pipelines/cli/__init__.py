@@ -1,9 +1,11 @@
 """The `dragoman` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
 import logging
 import os
 import signal
 import sys
+from gc import freeze, set_threshold
 
 import typer
 
@@ -37,6 +39,9 @@ def _before_any_command() -> None:
 
 
 def main() -> None:
+    # Searching MLflow's and torch's modules for garbage, as they load and again at exit, takes seconds.
+    set_threshold(100_000)
+    atexit.register(freeze)
     try:
         with raising_on_signals():
             app(prog_name="dragoman")

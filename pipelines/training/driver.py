@@ -52,7 +52,10 @@ class Driver:
                     log.info("Stopping after a last checkpoint. Interrupt again to stop at once.")
                     workers.request_stop()
                     deadline = time.monotonic() + LAST_CHECKPOINT_SECONDS
-                if self.ended or (deadline and time.monotonic() > deadline):
+                if self.ended:
+                    workers.wind_down()
+                    return
+                if deadline and time.monotonic() > deadline:
                     return
         raise ClusterError("The workers ended without a result. Repeat the command to continue.")
 

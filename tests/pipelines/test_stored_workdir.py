@@ -1,4 +1,4 @@
-"""A workdir of format 1, as `recipe.yaml` beside it made it, stays current, and its checkpoint stays usable."""
+"""A workdir of format 1, as the stored recipe made it, stays current, and its checkpoint stays usable."""
 
 import shutil
 from pathlib import Path
@@ -42,7 +42,7 @@ def test_a_longer_run_would_continue_from_its_checkpoint_and_shards(stored):
 
 
 def test_no_default_has_changed():
-    """Keys hash only what differs from the defaults, so a changed default would pass old outputs off as new."""
+    """Keys hash only what differs from the defaults, so a changed one would pass old outputs off as new."""
     recipe, workdir = load_recipe(RECIPE), Workdir.at(STORED / "workdir-format-1")
     for name, stage in STAGES.items():
         [output] = workdir.stage(name).outputs()
