@@ -38,4 +38,7 @@ class Channel:
 
     def _exchange(self) -> None:
         messages = [self._outbox.popleft() for _ in range(len(self._outbox))]
-        self.stop_requested = ray.get(self._supervisor.exchange.remote(messages))
+        try:
+            self.stop_requested = ray.get(self._supervisor.exchange.remote(messages))
+        except ray.exceptions.ActorUnavailableError:  # a break in the network, which may mend
+            self._outbox.extendleft(reversed(messages))

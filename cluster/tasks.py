@@ -11,6 +11,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cluster.errors import ClusterError
+from cluster.session import joins_a_cluster
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,10 @@ def spread(
     so `function` must be safe to repeat.
     """
     import ray.data
+    from ray.data.exceptions import ExecutionTimeoutError
+
+    if joins_a_cluster() and ray.available_resources().get("GPU" if gpu else "CPU", 0) < 1:
+        log.info("Waiting for a free %s on the cluster.", "GPU" if gpu else "core")
 
     def apply(block: pa.Table) -> pa.Table:
         outcomes = [pickle.dumps(_attempt(function, pickle.loads(item.as_py()))) for item in block["item"]]
@@ -41,6 +46,11 @@ def spread(
         for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             for row in pa.table(block).to_pylist():
                 yield row["index"], _unwrap(pickle.loads(row["outcome"]))
+    except ExecutionTimeoutError:
+        raise ClusterError(
+            "Ray finished no task for a long time. Other jobs may hold all its cores or GPUs: repeat the "
+            "command once they end, or add nodes."
+        ) from None
     except ray.exceptions.RayError as error:
         cause = "a node ran out of memory" if "low on memory" in str(error) else type(error).__name__
         log.debug("Ray Data failed", exc_info=True)

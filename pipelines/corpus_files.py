@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipelines.corpora import Resource, obtain, resources
+from pipelines.corpora import Resource, mirror, obtain, resources
+from pipelines.corpora.fetching import require_checksum
 from pipelines.recipes import Recipe
 from pipelines.store.files import digest, sha256
 from pipelines.store.place import Place
@@ -38,6 +39,7 @@ def corpus_files(recipe: Recipe) -> list[CorpusFile]:
         for key, corpus in recipe.data.corpora().items()
         for resource in resources(corpus, *recipe.data.languages)
     ]
+    mirror.require_distinct([resource for _, resource in named])
     with ThreadPoolExecutor(4) as hashers:
         fingerprints = list(hashers.map(_fingerprint, [resource for _, resource in named]))
     seen: Counter[str] = Counter()
@@ -50,8 +52,8 @@ def corpus_files(recipe: Recipe) -> list[CorpusFile]:
 
 
 def _fingerprint(resource: Resource) -> str:
-    return (
-        sha256(Place(resource.location))
-        if resource.is_local
-        else digest(resource.checksum or resource.location)
-    )
+    if not resource.is_local:
+        return digest(resource.checksum or resource.location)
+    found = sha256(Place(resource.location))
+    require_checksum(resource, f"sha256:{found}")  # here, since a cached stage opens no corpus
+    return found

@@ -2,7 +2,9 @@
 
 import re
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+# A password with an unescaped / ? or # ends the host early, and shows as a port that is no number.
+BROKEN_LOGIN = r"[^/?#@:\[\s]*:(?!\d+(?:[/?#]|[^\w@]*(?:\s|$)))[^@\s]*@"
+_CREDENTIALS = re.compile(rf"(?<=://)(?:{BROKEN_LOGIN})?(?:[^/\s]*@)?")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s\"']*")
 
 

@@ -1,14 +1,18 @@
 """The JSON objects of `run` and `status`."""
 
+import logging
 from collections.abc import Collection
 from typing import Any
 
 from pipelines.context import Run
+from pipelines.errors import UserError
 from pipelines.models import MODEL_FOLDER
 from pipelines.stages import STAGES
 from pipelines.stages.train import Train
 from pipelines.store.shelf import Output
 from pipelines.survey import survey
+
+log = logging.getLogger(__name__)
 
 
 def of_run(run: Run, made: Collection[str]) -> dict[str, Any]:
@@ -47,4 +51,8 @@ def _tracked_run(run: Run) -> str | None:
     from pipelines.identity import identity
     from pipelines.tracking.tracker import find_run_id
 
-    return find_run_id(run.store, run.recipe.tracking.experiment, identity(run))
+    try:
+        return find_run_id(run.store, run.recipe.tracking.experiment, identity(run))
+    except UserError as outage:  # a run goes on through it, so its status must too
+        log.warning("%s", outage)
+        return None

@@ -48,7 +48,7 @@ def pack_job(recipe: Recipe, folder: Path) -> dict[str, str]:
     recipe = recipe.model_copy(update={"data": data.model_copy(update=shipped)})
     (folder / RECIPE_FILE).write_text(as_yaml(recipe.as_written()), encoding="utf-8")
 
-    variables |= {"DRAGOMAN_MIRROR": "mirror"} if (folder / "mirror").exists() else {}
+    variables |= {mirror.SHIPPED_VARIABLE: "mirror"} if (folder / "mirror").exists() else {}
     return variables | ({provenance.COMMIT_VARIABLE: commit} if (commit := provenance.commit()) else {})
 
 

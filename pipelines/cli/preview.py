@@ -45,10 +45,17 @@ def preview(
     encoding: Encoding = None,
     file_format: Format = None,
     limit: Limit = None,
+    weight: Annotated[float | None, typer.Option(help="Only checked: it applies after cleaning.")] = None,
 ) -> None:
     """Print every pair of a corpus as it is read, one JSON object a line."""
     named = corpus_from(
-        corpus, member=member, columns=columns, encoding=encoding, format=file_format, limit=limit
+        corpus,
+        member=member,
+        columns=columns,
+        encoding=encoding,
+        format=file_format,
+        limit=limit,
+        weight=weight,
     )
     skipped, first = 0, ""
     for pair in pairs_of(named, source, target, strict=False):
@@ -79,14 +86,16 @@ def corpus_from(paths: list[str], **options: Any) -> "Corpus":
 
 def pairs_of(corpus: "Corpus", source: str, target: str, *, strict: bool) -> Iterator["Pair"]:
     """Fetch and read a corpus outside any run."""
-    from pipelines.corpora import obtain, read_pairs, resources
+    from pipelines.corpora import mirror, obtain, read_pairs, resources
     from pipelines.terminal import terminal
 
     if source.lower() == target.lower():
         raise UserError(f"The source and the target are both {source}. Give two different codes.")
+    needed = resources(corpus, source, target)
+    mirror.require_distinct(needed)
     with tempfile.TemporaryDirectory() as downloads:
         files = {}
-        for index, resource in enumerate(resources(corpus, source, target)):
+        for index, resource in enumerate(needed):
             with terminal.progress(resource.name) as advance:
                 files[resource.location] = obtain(resource, Path(downloads, str(index)), advance)
         yield from read_pairs(corpus, source, target, files, strict=strict)

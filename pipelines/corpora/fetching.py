@@ -20,7 +20,9 @@ def obtain(resource: Resource, folder: Path, progress: Callable[[int, int | None
     """
     try:
         if resource.is_local:
-            return _verified(resource)
+            if resource.checksum:
+                require_checksum(resource, checksum_of(Path(resource.location)))
+            return Path(resource.location)
 
         from filelock import FileLock
 
@@ -38,13 +40,11 @@ def obtain(resource: Resource, folder: Path, progress: Callable[[int, int | None
         raise UserError(f"Cannot fetch {resource.shown}: {error.strerror} ({place}).") from None
 
 
-def _verified(resource: Resource) -> Path:
-    path = Path(resource.location)
-    if resource.checksum and (actual := checksum_of(path, resource.checksum)) != resource.checksum:
+def require_checksum(local: Resource, actual: str) -> None:
+    if local.checksum not in (None, actual):
         raise UserError(
-            f"{path} has the checksum {actual}, not {resource.checksum}. Restore it, or correct `sha256`."
+            f"{local.shown} has the checksum {actual}, not {local.checksum}. Restore it, or correct `sha256`."
         )
-    return path
 
 
 def _produce(resource: Resource, partial: Path, progress: Callable[[int, int | None], None]) -> None:

@@ -1,6 +1,7 @@
 """DRAGOMAN_MIRROR: a folder of files that would otherwise be downloaded."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from pipelines.corpora.checksums import checksum_of, is_intact
@@ -8,13 +9,29 @@ from pipelines.corpora.parts import Resource
 from pipelines.errors import UserError
 
 VARIABLE = "DRAGOMAN_MIRROR"
+SHIPPED_VARIABLE = "DRAGOMAN_SHIPPED_MIRROR"  # what a job brought along, beside the cluster's own mirror
 
 
 def namesakes(name: str) -> list[Path]:
     """The mirror's files of this name, at any depth."""
-    if not os.environ.get(VARIABLE):
-        return []
-    root = Path(os.environ[VARIABLE]).expanduser()
+    roots = filter(None, map(os.environ.get, (SHIPPED_VARIABLE, VARIABLE)))
+    return next(filter(None, (_search(Path(root).expanduser(), name) for root in roots)), [])
+
+
+def require_distinct(resources: Iterable[Resource]) -> None:
+    """By its name alone, one file would stand for both train/data.tsv and test/data.tsv."""
+    by_name: dict[str, Resource] = {}
+    for resource in resources:
+        if not resource.is_local and not resource.checksum:
+            other = by_name.setdefault(resource.name, resource)
+            if other.location != resource.location and namesakes(resource.name):
+                raise UserError(
+                    f"{VARIABLE} cannot tell {other.shown} from {resource.shown}, since they have one name. "
+                    "Give their corpora a `sha256`."
+                )
+
+
+def _search(root: Path, name: str) -> list[Path]:
     if not root.is_dir():
         raise UserError(f"{VARIABLE} is {root}, which is not a folder. Correct it, or unset it.")
     found, visited = [], set()

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
+from pipelines.redact import BROKEN_LOGIN
+
 Format = Literal["lines", "sgml", "xml", "tmx", "tsv", "csv", "xlsx", "json", "parquet"]
 Columns = tuple[int | str, int | str]
 
@@ -68,8 +70,5 @@ def without_secrets(path: str) -> str:
     if not is_url(path):
         return path
     scheme, _, rest = path.partition("://")
-    # A password with an unescaped / ? or # ends the host early, and shows as a port that is no number.
-    if re.match(r"[^/?#@:\[]*:(?!\d*(?:[/?#]|$))[^@]*[/?#][^@]*@", rest):
-        rest = rest.partition("@")[2]
-    rest = re.sub(r"^[^/?#]*@", "", rest)
+    rest = re.sub(rf"^(?:{BROKEN_LOGIN})?(?:[^/?#]*@)?", "", rest)
     return f"{scheme}://{re.split('[?#]', rest)[0]}"

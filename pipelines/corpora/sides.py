@@ -20,7 +20,7 @@ def in_order(streams: tuple[Stream, ...], source: str, target: str) -> tuple[Str
         raise UserError(f"{first} is given as both source and target. Name a file for each language.")
     suffixes = [language_suffix(str(stream)) for stream in streams]
     sides = [_side_named(suffix, source, target) for suffix in suffixes]
-    if all(suffixes) and any(sides) and set(sides) != {source, target}:
+    if all(suffixes) and set(sides) != {source, target}:
         raise UserError(
             f"{first} and {second} are named as {suffixes[0]} and {suffixes[1]}, but the languages are "
             f"{source} and {target}. Correct the languages or the files' names."

@@ -19,8 +19,9 @@ def set_data_key(data: dict[str, Any], names: list[str], value: Any, base: Path)
         _set_test(data, rest, value, base)
     elif role == "dev":
         update = {".".join(rest): value} if rest else value
-        # A map without a path adjusts the corpus that is there; anything else names a new one.
-        adjusts = isinstance(update, dict) and not {"path", "holdout"} & update.keys()
+        # Maps merge, unless they change between a corpus and a holdout.
+        there = data["dev"] if isinstance(data.get("dev"), dict) else {}
+        adjusts = isinstance(update, dict) and ("holdout" in update) == ("holdout" in there)
         data["dev"] = _adjusted(data.get("dev"), update, base) if adjusts else _corpus(update, base)
     else:
         data[".".join(names)] = value

@@ -22,7 +22,6 @@ IDENTITY = "dragoman.identity"  # of the settings and data that make a model
 TRAINING = "dragoman.training"
 STAGE, KEY, OUTPUT, STATE = (f"dragoman.{name}" for name in ("stage", "key", "output", "state"))
 PARENT = "mlflow.parentRunId"
-FAILING_RUN_PATIENCE = 5  # seconds; the user is waiting for the error
 
 
 class Tracker:
@@ -87,7 +86,7 @@ class Tracker:
         self.fail_stage(status)
         self.writer.later(lambda: self._run.set_tags({"dragoman.error": reason}))
         with suppress(UserError):
-            self.writer.now(lambda: self._run.set_status(status), FAILING_RUN_PATIENCE)
+            self.writer.now(lambda: self._run.set_status(status), briefly=True)
         self.writer.close()
 
     def _remember(self, name: str, folder: str) -> None:

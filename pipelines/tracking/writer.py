@@ -1,6 +1,7 @@
 """One thread that makes every write to MLflow, in order, and repeats each until the store takes it."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -17,6 +18,8 @@ from pipelines.tracking.store import Store
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
+BRIEF_PATIENCE = 5  # seconds, for a user who is waiting for an error
+FROZEN_SECONDS = 20
 
 Result = TypeVar("Result")
 
@@ -35,16 +38,18 @@ class Writer:
     def later(self, write: Callable[[], object]) -> None:
         self._put(write).add_done_callback(_warn_if_refused)
 
-    def now(self, write: Callable[[], Result], patience: float | None = None) -> Result:
-        """After all earlier writes. Gives up once the store has been failing for `patience` seconds."""
-        patience = self._patience if patience is None else patience
+    def now(self, write: Callable[[], Result], *, briefly: bool = False) -> Result:
+        """After all earlier writes. Gives up once the store has been failing for too long."""
+        patience = BRIEF_PATIENCE if briefly else self._patience
         future, asked = self._put(write), time.monotonic()
         while True:
             try:
-                return future.result(timeout=0.2)
+                with self._store.explaining():
+                    return future.result(timeout=0.2)
             except TimeoutError:
-                since = self._failing_since
-                if since is not None and time.monotonic() - max(since, asked) > patience:
+                # A frozen server takes minutes to fail.
+                since = self._failing_since or (asked + FROZEN_SECONDS if briefly else math.inf)
+                if time.monotonic() - max(since, asked) > patience:
                     raise UserError(
                         f"MLflow at {self._store} has taken no write for {patience:.0f} s "
                         f"({self._last_failure}). The work is kept: repeat the command once it is back."

@@ -76,11 +76,12 @@ def on_cpu(folder):
     peer_eole.install()
     contenders = {
         "ours, fp32": (ours, "fp32"),
-        "ours, fp32 without oneDNN": (ours, "fp32", False),
         "nn.Transformer, fp32": (baseline_stock.tokens_per_second, False, 1),
         "nn.Transformer, fp32, in halves": (baseline_stock.tokens_per_second, False, 2),
         "Eole, fp32": (peer_eole.tokens_per_second, False),
     }
+    if onednn.is_faster(torch.empty(0)):
+        contenders["ours, fp32 without oneDNN"] = (ours, "fp32", False)
     if bf16:
         contenders |= {
             "ours, bf16": (ours, "bf16"),
@@ -105,7 +106,8 @@ def on_cpu(folder):
             compare("ours, bf16", f"{baseline}, fp32", "2 or more")
             compare("ours, bf16", f"{baseline}, bf16")
         compare("ours, fp32", f"{baseline}, fp32", "1.3 or more")
-        compare("ours, fp32 without oneDNN", f"{baseline}, fp32")
+        if "ours, fp32 without oneDNN" in best:
+            compare("ours, fp32 without oneDNN", f"{baseline}, fp32")
     for name in sorted({"ours, bf16", "ours, fp32"} & runs.keys()):
         report.figure(f"{name}, share of peak FLOP/s", 100 * max(runs[name]).share_of_peak, "%")
     for name, speeds in rounds.items():

@@ -64,6 +64,13 @@ def test_maps_merge_while_lists_and_test_sets_are_replaced(load, tmp_path):
     assert list(recipe.data.test) == ["b"]
 
 
+def test_the_dev_set_merges_like_any_map_but_not_with_a_holdout(load):
+    dev = load(DATA, "data.dev.columns=2,1", "data.dev.path=b.tsv").data.dev
+    assert (dev.columns, dev.name) == ((2, 1), "b.tsv")
+    assert load(DATA, "data.dev.holdout=5").data.dev.holdout == 5
+    assert load(DATA, "data.dev.holdout=5", "data.dev.path=b.tsv").data.dev.name == "b.tsv"
+
+
 def test_of_steps_and_epochs_the_later_wins(load):
     assert load(f"{DATA}train: {{steps: 5}}", "train.epochs=2").train.steps is None
     train = load(f"{DATA}train: {{epochs: 2}}", "train.steps=5").train

@@ -52,6 +52,9 @@ def test_a_wrong_checksum(project):
     ).refusal()
     assert "pairs.tsv" in message and "checksum" in message
     assert finished_and_all(project) == ([], [])
+    project.run("data.dev=pairs.tsv", "--until=fetch")
+    again = "data.dev=pairs.tsv", f"data.dev.sha256={'0' * 64}", "--until=fetch"
+    assert "checksum" in project.dragoman("run", "tiny.yaml", *again).refusal()
 
 
 def test_a_download_that_fails_names_the_mirror_and_leaks_no_secret(project):
@@ -79,6 +82,7 @@ def test_a_tracking_server_that_is_not_there(project):
         unused.bind(("127.0.0.1", 0))
         env = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{unused.getsockname()[1]}"}
         assert "MLFLOW_TRACKING_URI" in project.dragoman("run", "tiny.yaml", env=env).refusal()
+        assert project.json("status", "tiny.yaml", env=env)["mlflow_run_id"] is None
 
 
 def test_a_model_that_is_not_registered(project):

@@ -112,7 +112,8 @@ def test_an_interrupt_stops_the_other_workers_in_mid_batch(translator, two_worke
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("search")]
 
 
-def test_a_frozen_model_equals_the_plain_one(translator):
+def test_a_frozen_model_equals_the_plain_one(translator, monkeypatch):
+    monkeypatch.setattr("transformer.onednn._on_amd_with_avx512", lambda: True)
     ids = VOCABULARY.encode(SENTENCES)
     batch = pack(ids, ids[::-1], torch.device("cpu"))
     with torch.inference_mode():

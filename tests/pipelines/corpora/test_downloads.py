@@ -162,6 +162,20 @@ def test_a_wrong_namesake_does_not_prevent_the_download(url, save, fetch, notice
     assert "downloaded instead" in notices.text
 
 
+def test_one_file_of_the_mirror_never_stands_for_two_urls(server, save, refusal, monkeypatch):
+    save("mirror/dev.txt", "one\n")
+    monkeypatch.setenv("DRAGOMAN_MIRROR", "mirror")
+    assert "cannot tell" in refusal(server.url + "/{lang}/dev.txt")
+
+
+def test_a_job_finds_what_it_brought_and_what_the_cluster_mirrors(unreachable, save, fetch, monkeypatch):
+    save("shipped/small.tgz", b"small"), save("mirror/c.tgz", CONTENT)
+    monkeypatch.setenv("DRAGOMAN_SHIPPED_MIRROR", "shipped")
+    monkeypatch.setenv("DRAGOMAN_MIRROR", "mirror")
+    assert fetch(unreachable) == CONTENT
+    assert fetch(unreachable.replace("c.tgz", "small.tgz"), None) == b"small"
+
+
 def test_a_mirror_that_is_no_folder_is_refused(url, failure, monkeypatch, tmp_path):
     monkeypatch.setenv("DRAGOMAN_MIRROR", str(tmp_path / "absent"))
     assert "not a folder" in failure(url)

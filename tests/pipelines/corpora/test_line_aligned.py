@@ -89,6 +89,15 @@ def test_a_side_in_the_wrong_language_is_refused(save, refusal):
     assert "named as en and fr" in refusal([save("c.en", ENGLISH), save("c.fr", "un\ndeux\n")])
     assert "named as en and en" in refusal(["c.en", save("d.en", ENGLISH)])
     assert "both source and target" in refusal([save("c.txt", ENGLISH), "c.txt"])
+    assert "named as aa and ab" in refusal([save("c.tsv.aa", "a\tb\n"), save("c.tsv.ab", "c\td\n")])
+
+
+def test_two_tables_taken_for_two_sides_get_a_warning(save, read, notices):
+    tables = [save("data.old", "a\tb\n" * 3), save("data.new", "c\td\n" * 3)]
+    assert read(tables, format="lines") == [("a\tb", "c\td")] * 3
+    assert notices.text == ""
+    read(tables)
+    assert "hold tabs like a table's" in notices.text
 
 
 def train_corpora(listed):
