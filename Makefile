@@ -2,13 +2,16 @@ PYTHON ?= python3
 RECIPE ?= demo
 BIN := .venv/bin
 
-.PHONY: demo test lint faults bench
+.PHONY: demo test test-slow lint faults bench
 
 demo: .venv/installed
 	$(BIN)/dragoman run $(RECIPE)
 
 test: lint
 	$(BIN)/pytest
+
+test-slow: .venv/installed
+	$(BIN)/pytest -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -185,6 +185,7 @@ def test_drift_is_reported_with_its_line(prepare):
     assert "second" in drift["file"] and abs(drift["line"] - 501) < 10
 
 
+@pytest.mark.slow
 def test_every_form_gives_the_same_shards(prepare, tmp_path):
     pairs = [*GOOD[:20], ('She said "007", NA; null & <b>.', "Sie sagte „007“, NA; null & <b> dazu.")]
     (tmp_path / "forms").mkdir()

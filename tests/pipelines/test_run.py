@@ -169,6 +169,7 @@ def test_a_new_mlflow_store_is_filled_from_the_workdir(copy):
     assert curve_steps(copy.mlflow(), result["mlflow_run_id"]) == list(range(10, 301, 10))
 
 
+@pytest.mark.slow
 def test_a_longer_run_continues_and_links_to_the_stages_it_shares(copy, trained):
     longer = copy.run("train.steps=333", "--until", "train")
     assert longer["model"] is None
@@ -182,6 +183,7 @@ def test_a_longer_run_continues_and_links_to_the_stages_it_shares(copy, trained)
     assert maker.data.tags["mlflow.parentRunId"] == trained.result["mlflow_run_id"]
 
 
+@pytest.mark.slow
 def test_rerun_trains_from_scratch_as_a_new_mlflow_run(copy, trained):
     again = copy.run("--rerun", "train", "--until", "average")
     assert stages_in("ran", again["stages"]) == ["train", "average"]

@@ -225,7 +225,7 @@ def test_the_memory_estimate_covers_what_the_backward_pass_keeps(tmp_path, monke
     fast = trainer(pairs, replace(model, d_ff=128))
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         fast.step(1, np.arange(4), 1e-3)
-    kept.pop(fast.model.embedding.weight.untyped_storage().data_ptr())  # all the weights
+    kept.pop(fast.model.embedding.weight.untyped_storage().data_ptr(), None)  # all the weights
     measured = sum(storage.nbytes() for storage in kept.values()) / 4 / 64
     assert 0.7 < measured / values_per_token(fast.model.config, VOCAB) < 1.1
 

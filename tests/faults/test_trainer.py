@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import time
 import ray
@@ -21,6 +23,7 @@ with ray_session():
 """
 
 
+@pytest.mark.slow
 def test_workers_that_are_cut_short_give_their_cores_back(project):
     output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=project.env, text=True, timeout=300)
     assert "the cores are free" in output
