@@ -196,7 +196,8 @@ def test_a_model_too_large_for_memory_stops_every_worker(project):
 
 @pytest.mark.slow
 def test_a_loss_that_is_not_finite_names_the_step_and_the_last_good_checkpoint(project):
-    explosive = "train.learning_rate=1e30", "train.warmup=1", "train.checkpoint_every=1"
+    # At this rate the first step stays finite, and a later one overflows.
+    explosive = "train.learning_rate=1e7", "train.warmup=1000", "train.checkpoint_every=1"
     message = project.dragoman("run", "tiny.yaml", *explosive).refusal()
     step = int(re.search(r"not finite at step (\d+)", message)[1])
     assert f"last good checkpoint is of step {step - 1}," in message
