@@ -29,10 +29,10 @@ def flops_per_token(model: Transformer) -> tuple[int, int]:
 def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
     """Per second, measured on a large matrix product, so that no table of devices is needed."""
     on_gpu = device.type == "cuda"
-    size, repeats = (4096, 4) if on_gpu else (768, 1)
+    size, repeats, tries = (4096, 4, 6) if on_gpu else (768, 1, 30)
     x = torch.randn(size, size, generator=torch.Generator().manual_seed(0)).to(device, dtype)
     seconds = []
-    for _ in range(6):
+    for _ in range(tries):
         start = time.perf_counter()
         for _ in range(repeats):
             product(x, x)

@@ -47,7 +47,7 @@ class Result(NamedTuple):
     memory: float
 
 
-ROUNDS = 2
+ROUNDS = 3
 SMALL = Job(ModelConfig(256, 1024, 4, encoder_layers=3, decoder_layers=3), 8000, 2048, 20, "cpu")
 BASE = Job(ModelConfig(), 37_000, 25_000, 100, "cuda")
 GPU_JOBS = {
