@@ -23,8 +23,7 @@ class Batches:
         lengths = target_tokens.astype(np.min_scalar_type(target_tokens.max()))[self._rows]
         self._cuts = _cut((lengths, batch_tokens))
         places = np.argsort(lengths, kind="stable").astype(np.uint32)
-        group_sizes = np.unique(lengths, return_counts=True)[1]
-        self._places_by_length = np.split(places, np.cumsum(group_sizes)[:-1])
+        self._places_by_length = np.split(places, np.cumsum(np.bincount(lengths))[:-1])
         self._epoch: int | None = None
 
     @property
