@@ -2,12 +2,14 @@ PYTHON ?= python3
 RECIPE ?= demo
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint faults bench
+.PHONY: demo test test-quick test-slow lint faults bench
 
 demo: .venv/installed
 	$(BIN)/dragoman run $(RECIPE)
 
-test: lint
+test: lint test-quick
+
+test-quick: .venv/installed
 	$(BIN)/pytest
 
 test-slow: .venv/installed

@@ -208,6 +208,7 @@ def test_a_corrupted_shard_is_named_and_rebuilt(prepare, caplog, monkeypatch):
     assert file_bytes(rebuilt["encode"]["dir"]) == before
 
 
+@pytest.mark.slow
 def test_many_chunks_equal_a_plain_loop_and_a_rerun_on_one_cpu(prepare):
     rng = random.Random(7)
     pairs = [(f"{source} {n}", f"{target} {n}") for source, target in GOOD[:40] for n in range(3000)]

@@ -69,6 +69,7 @@ def test_a_download_that_fails_names_the_mirror_and_leaks_no_secret(project):
     ] == []
 
 
+@pytest.mark.slow
 def test_more_workers_than_exist(project):
     message = project.dragoman("run", "tiny.yaml", "cluster.workers=4000").refusal()
     assert "4000 worker(s)" in message and "Lower cluster.workers" in message

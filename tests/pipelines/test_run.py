@@ -143,6 +143,7 @@ def test_status_names_the_setting_or_file_that_changed(copy):
     assert "train.de" in copy.status()["fetch"]["reason"]
 
 
+@pytest.mark.slow
 def test_another_beam_and_test_set_retrain_nothing_and_gc_frees_only_what_was_let_go(copy, trained):
     changed = copy.run("decode.beam=1", "data.test.other=corpus/dev.{lang}")
     assert stages_in("ran", changed["stages"]) == ["fetch", "clean", "evaluate", "register"]
@@ -203,6 +204,7 @@ def test_outputs_of_other_code_are_used_with_a_notice(copy):
     assert "--rerun train" in status.stderr
 
 
+@pytest.mark.slow
 def test_ui_serves_the_runs_on_loopback_and_stops_whole(copy, trained):
     ui = copy.start("ui")
     address = ui.until(lambda: re.search(r"http://127\.0\.0\.1:\d+", ui.stdout))[0]
