@@ -3,6 +3,10 @@
 import torch
 from torch import Tensor
 
+# If several threads make MKL's first call of a function at once, one may get a less exact kernel, and the
+# run cannot be repeated (github.com/pytorch/pytorch/issues/188792). One element takes one thread.
+torch.zeros(1).sin().cos()
+
 
 def sinusoids(positions: Tensor, d_model: int) -> Tensor:
     """PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and PE(pos, 2i + 1) is the cosine of the same.
