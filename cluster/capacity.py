@@ -30,7 +30,9 @@ class Placement:
     cpus: int  # for each worker
 
 
-def place(workers: tuple[int, int] | None, device: Device, wait: float) -> Placement:
+def place(
+    workers: tuple[int, int] | None, device: Device, wait: float, cores: int | None = None
+) -> Placement:
     """Fit the workers on the cluster, waiting up to `wait` seconds for one that can still grow."""
     deadline = time.monotonic() + wait
     waiting = False
@@ -40,7 +42,8 @@ def place(workers: tuple[int, int] | None, device: Device, wait: float) -> Place
             gpu = device == "cuda" or (device == "auto" and any(node.gpus for node in present + possible))
             least, most = workers or 2 * (max(1, _room(present, gpu)) if gpu else 1,)
             if _room(present, gpu) >= least:
-                return Placement(least, most, gpu, 1 if gpu else cpus_each(present, most))
+                cpus = 1 if gpu else cpus_each(present, most)
+                return Placement(least, most, gpu, min(cpus, cores or cpus))
             is_empty = _room(present, gpu=False) == 0
             if not is_empty and _room(possible, gpu) < least:
                 raise ClusterError(_shortage(least, _room(present, gpu), gpu))

@@ -5,7 +5,7 @@ for each position and place in the beam, and each hypothesis has a list of its o
 """
 
 import math
-from typing import cast
+from itertools import zip_longest
 
 import torch
 from torch import Tensor
@@ -34,8 +34,10 @@ class CachedDecoder:
         # Per layer, keys and values as [sentences, heads, source positions or slots, size].
         self._source = [
             BeamScope.lay_out(*(x[rows] for x in layer.cross_attention.keys_and_values(memory)))
-            for layer in cast(list[DecoderLayer], model.decoder)
+            for layer in model.decoder
+            if isinstance(layer, DecoderLayer)
         ]
+        self._source_lengths = (~padding).sum(dim=1)
         slots = beam * (width + 4)  # enough for most translations
         self._prefix = [
             [
@@ -56,11 +58,13 @@ class CachedDecoder:
         self._ancestry = torch.cat([self._ancestry, slots.expand_as(pieces)[..., None]], dim=2)
 
         model, ids = self._model, pieces.flatten()
-        x = model.embedding(Tokens(ids, ids.new_full((1,), position)))
+        tokens = Tokens(ids, ids.new_full((1,), position), self._source_lengths.repeat_interleave(self._beam))
+        x = model.embedding(tokens)
         prefix, source = prefix_scope(self._ancestry, self._prefix[0][0]), BeamScope(self._source_mask)
-        for layer, store, (k, v) in zip(model.decoder, self._prefix, self._source, strict=True):
+        scope = model.embedding.positions.within(prefix, tokens)
+        for layer, store, memory in zip_longest(model.decoder, self._prefix, self._source):
             prefix.keys, prefix.values = store
-            x = layer(x, prefix, k, v, source)
+            x = layer(x, scope, *memory, source) if memory else layer(x, scope)
         return model.decoder_norm(x).unflatten(0, pieces.shape)
 
     def reorder(self, parents: Tensor) -> None:
@@ -70,6 +74,7 @@ class CachedDecoder:
     def keep(self, rows: Tensor) -> None:
         """Keep only the sentences in these rows, in this order. One that stays in its row costs nothing."""
         self._ancestry, self._source_mask = self._ancestry[rows], self._source_mask[rows]
+        self._source_lengths = self._source_lengths[rows]
         places = (rows != torch.arange(len(rows), device=rows.device)).nonzero()[:, 0]
         movers = rows[places]
         for store, used in ((self._source, None), (self._prefix, self._ancestry.size(2) * self._beam)):

@@ -15,6 +15,7 @@ FORMAT = 1
 WEIGHTS_FILE = "model.safetensors"
 OPTIMISER_FILE = "optimiser.safetensors"
 STATE_FILE = "state.json"
+MOVING_AVERAGE = "moving_average."  # starts those names in the optimiser's file
 
 History = list[tuple[int, dict[str, float]]]  # (step, metrics), in order
 
@@ -63,6 +64,11 @@ def average_weights(files: Sequence[Path]) -> dict[str, Tensor]:
         for name, weight in weights.items():
             total[name] += weight
     return {name: (weight / len(files)).float() for name, weight in total.items()}
+
+
+def moving_average(optimiser_file: Path) -> dict[str, Tensor]:
+    state = read_tensors(optimiser_file).items()
+    return {name.removeprefix(MOVING_AVERAGE): x for name, x in state if name.startswith(MOVING_AVERAGE)}
 
 
 def shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:

@@ -5,9 +5,11 @@ This module imports nothing heavy, so that a recipe can be checked without loadi
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Precision = Literal["auto", "fp32", "bf16"]
+Scheme = Literal["sinusoidal", "learned", "none", "index", "fraction", "binary", "rotary"]
+Part = Literal["embedding", "encoder", "decoder"]
 
 
 @dataclass(frozen=True)
@@ -17,21 +19,33 @@ class ModelConfig:
     heads: int = 8
     d_k: int | None = None  # d_model / heads unless set
     d_v: int | None = None  # likewise
-    encoder_layers: int = 6
+    encoder_layers: int = 6  # 0 makes a decoder-only model
     decoder_layers: int = 6
     norm: Literal["post", "pre"] = "post"
     dropout: float = 0.1  # on every sub-layer's output, and on embedding + position
     attention_dropout: float = 0.0
     relu_dropout: float = 0.0
+    positions: Scheme = "sinusoidal"
+    position_mode: Literal["add", "concat"] = "add"
+    max_positions: int = 1_024  # the rows of a learned table, and the window of a decoder-only model
 
     def __post_init__(self) -> None:
-        _positive(self, "d_model", "d_ff", "heads", "d_k", "d_v", "encoder_layers", "decoder_layers")
+        _positive(self, "d_model", "d_ff", "heads", "d_k", "d_v", "decoder_layers", "max_positions")
+        _not_negative(self, "encoder_layers")
         _fraction(self, "dropout", "attention_dropout", "relu_dropout")
         if self.d_model % 2:
             raise ValueError(f"d_model ({self.d_model}) must be even: positions are sine and cosine pairs")
         if self.d_model % self.heads and None in (self.d_k, self.d_v):
             raise ValueError(
                 f"heads ({self.heads}) must divide d_model ({self.d_model}); change one, or set d_k and d_v"
+            )
+        if self.positions == "rotary" and self.key_size % 2:
+            raise ValueError(f"rotary positions turn pairs of values, so d_k ({self.key_size}) must be even")
+        if self.positions == "fraction" and not self.encoder_layers:
+            raise ValueError("fraction divides by the source's length, and a decoder-only model has none")
+        if self.position_mode == "concat" and self.positions in ("none", "rotary"):
+            raise ValueError(
+                f"positions={self.positions} gives nothing to concatenate; leave out position_mode"
             )
 
     @property
@@ -60,6 +74,14 @@ class TrainConfig:
     adam_epsilon: float = 1e-9
     clip_norm: float | None = None
 
+    # Later improvements, all off in the paper.
+    weight_decay: float = 0.0  # decoupled from Adam, and of the matrices alone
+    rdrop: float = 0.0  # the weight of R-Drop's penalty
+    moving_average: float | None = None  # the decay, per step, of an average of the weights
+
+    init_from: str | None = None  # a model to start from
+    freeze: tuple[Part, ...] = ()
+
     checkpoint_every: int = 1_500
     validate_every: int | None = None  # at every checkpoint unless set
     validation_beam: int = 1
@@ -78,7 +100,12 @@ class TrainConfig:
         _positive(self, "clip_norm", "checkpoint_every", "validate_every", "validation_beam", "patience")
         _positive(self, "validation_sentences", "keep_checkpoints", "log_every", "micro_batch_tokens")
         _positive(self, "profile_steps")
-        _fraction(self, "label_smoothing", "adam_beta1", "adam_beta2")
+        _fraction(self, "label_smoothing", "adam_beta1", "adam_beta2", "moving_average")
+        _not_negative(self, "weight_decay", "rdrop")
+        if self.freeze and not self.init_from:
+            raise ValueError("freeze would keep random weights; set init_from too")
+        if set(self.freeze) == set(get_args(Part)):
+            raise ValueError("freeze leaves nothing to train; take one part out")
         if self.steps is None and self.epochs is None:
             raise ValueError("steps or epochs must be set")
         if not 0 <= self.seed < 2**32:
@@ -93,9 +120,23 @@ class DecodeConfig:
 
     def __post_init__(self) -> None:
         _positive(self, "beam")
-        for name in ("alpha", "extra_length"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise ValueError(f"{name} ({getattr(self, name)}) must be 0 or more")
+        _not_negative(self, "alpha", "extra_length")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Drawing each piece at random, in place of a search for the best."""
+
+    temperature: float = 1.0
+    top_k: int | None = None  # draw from this many of the likeliest pieces,
+    top_p: float = 1.0  # and from the fewest of those that hold this much of their probability
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        _positive(self, "temperature", "top_k")
+        _not_negative(self, "seed")
+        if not 0 < self.top_p <= 1:
+            raise ValueError(f"top_p ({self.top_p}) must be above 0 and at most 1")
 
 
 def _positive(config: object, *names: str) -> None:
@@ -105,8 +146,14 @@ def _positive(config: object, *names: str) -> None:
             raise ValueError(f"{name} ({value}) must be above 0")
 
 
+def _not_negative(config: object, *names: str) -> None:
+    for name in names:
+        if not 0 <= (value := getattr(config, name)) < math.inf:
+            raise ValueError(f"{name} ({value}) must be 0 or more")
+
+
 def _fraction(config: object, *names: str) -> None:
     for name in names:
         value = getattr(config, name)
-        if not 0 <= value < 1:
+        if value is not None and not 0 <= value < 1:
             raise ValueError(f"{name} ({value}) must be at least 0 and below 1")

@@ -20,7 +20,7 @@ def flops_per_token(model: Transformer) -> tuple[int, int]:
     for name, weight in model.named_parameters():
         if weight.dim() == 2 and (name.startswith("encoder") or ".key_value." in name):
             source += 6 * weight.numel()
-        elif weight.dim() == 2:
+        elif weight.dim() == 2 and ".positions." not in name:
             target += 6 * weight.numel()
     return source, target
 

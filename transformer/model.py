@@ -7,7 +7,6 @@ The model computes in the type of its parameters.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +16,7 @@ from transformer.config import ModelConfig
 from transformer.dropout import dropout
 from transformer.linear import Linear
 from transformer.packing import Batch, Tokens
-from transformer.positions import sinusoids
+from transformer.positions import Positions
 
 NORM_EPSILON = 1e-6
 
@@ -52,6 +51,8 @@ class Residual(nn.Module):
 
 
 class EncoderLayer(nn.Module):
+    """Also the layer of a decoder-only model, whose scope is each token's prefix."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.self_attention = SelfAttention(config)
@@ -88,14 +89,14 @@ class Embedding(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.empty(vocab_size, config.d_model))
         nn.init.normal_(self.weight, std=config.d_model**-0.5)
+        self.positions = Positions(config)
         self.rate = config.dropout
 
     def forward(self, tokens: Tokens) -> Tensor:
         """-> [tokens, d_model]"""
         d_model = self.weight.size(1)
         x = nn.functional.embedding(tokens.ids, self.weight) * math.sqrt(d_model)
-        x = x + sinusoids(tokens.positions, d_model).to(x.dtype)
-        return dropout(x, self.rate if self.training else 0.0)
+        return dropout(self.positions(x, tokens), self.rate if self.training else 0.0)
 
 
 class Transformer(nn.Module):
@@ -106,23 +107,26 @@ class Transformer(nn.Module):
         self.config = config
         self.embedding = Embedding(config, vocab_size)
         self.encoder = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
-        self.encoder_norm = _final_norm(config)
-        self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
+        self.encoder_norm = _final_norm(config) if self.encoder else nn.Identity()
+        layer = DecoderLayer if self.encoder else EncoderLayer
+        self.decoder = nn.ModuleList(layer(config) for _ in range(config.decoder_layers))
         self.decoder_norm = _final_norm(config)
 
     def encode(self, source: Tokens, sentence: Scope) -> Tensor:
         """-> memory [source tokens, d_model]"""
-        x = self.embedding(source)
+        x, sentence = self.embedding(source), self.embedding.positions.within(sentence, source)
         for layer in self.encoder:
             x = layer(x, sentence)
         return self.encoder_norm(x)
 
     def decode(self, target: Tokens, prefix: Scope, memory: Tensor, source: Scope) -> Tensor:
         """-> states [target tokens, d_model]"""
-        x = self.embedding(target)
+        x, prefix = self.embedding(target), self.embedding.positions.within(prefix, target)
         for layer in self.decoder:
-            k, v = cast(DecoderLayer, layer).cross_attention.keys_and_values(memory)
-            x = layer(x, prefix, k, v, source)
+            if isinstance(layer, DecoderLayer):
+                x = layer(x, prefix, *layer.cross_attention.keys_and_values(memory), source)
+            else:
+                x = layer(x, prefix)
         return self.decoder_norm(x)
 
     def logits(self, states: Tensor) -> Tensor:

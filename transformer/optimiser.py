@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from transformer.checkpoint import MOVING_AVERAGE
 from transformer.config import TrainConfig
 
 _ALIGNMENT = 64  # elements; matrix kernels want each parameter to start on such a boundary
@@ -35,6 +36,14 @@ class Optimiser:
         self._working = self._weights.to(dtype)  # the same tensor in fp32
         self.lend_weights(model)
 
+        self._frozen = [view for name, view in self.by_name(self.gradient).items() if self._is_frozen(name)]
+        weights = self.by_name(self._weights).items()
+        self._decaying = [view for name, view in weights if view.dim() == 2 and not self._is_frozen(name)]
+        # What a checkpoint holds beside the weights, by the prefix of its names.
+        self._state = {"first_moment.": self._first_moment, "second_moment.": self._second_moment}
+        if config.moving_average is not None:
+            self._state[MOVING_AVERAGE] = torch.zeros_like(self._weights)
+
     def lend_weights(self, model: nn.Module) -> None:
         """Make `model`'s parameters views of the working copy."""
         views = {name: nn.Parameter(view.data) for name, view in self.by_name(self._working).items()}
@@ -57,8 +66,12 @@ class Optimiser:
         the device, so the host may look at the norm later.
         """
         config = self._config
+        if self._frozen:  # Adam moves no weight whose gradient has always been 0
+            torch._foreach_zero_(self._frozen)
         norm = torch.linalg.vector_norm(self.gradient)
         self._blocked.masked_fill_(~(norm + loss).isfinite(), 1)
+        if config.weight_decay:
+            torch._foreach_mul_(self._decaying, 1 - rate * config.weight_decay * (1 - self._blocked))
         adam(
             [self._weights],
             [self.gradient],
@@ -77,24 +90,35 @@ class Optimiser:
             amsgrad=False,
             maximize=False,
         )
+        if (decay := config.moving_average) is not None:
+            # The divisor corrects for the start from zero, as Adam does for its moments.
+            self._state[MOVING_AVERAGE].lerp_(self._weights, (1 - decay) / (1 - decay**self._updates))
         self._working.copy_(self._weights)
         return norm
 
     def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Copies on the CPU of the weights and of Adam's state."""
+        """Copies on the CPU of the weights and of the optimiser's state."""
 
         def copy(vector: Tensor, prefix: str = "") -> dict[str, Tensor]:
             return {prefix + name: view.to("cpu", copy=True) for name, view in self.by_name(vector).items()}
 
-        moments = copy(self._first_moment, "first_moment.") | copy(self._second_moment, "second_moment.")
-        return copy(self._weights), moments
+        state: dict[str, Tensor] = {}
+        for prefix, vector in self._state.items():
+            state |= copy(vector, prefix)
+        return copy(self._weights), state
 
-    def restore(self, weights: Mapping[str, Tensor], moments: Mapping[str, Tensor], updates: int) -> None:
-        self._fill(self._weights, weights)
-        self._fill(self._first_moment, moments, "first_moment.")
-        self._fill(self._second_moment, moments, "second_moment.")
+    def restore(self, weights: Mapping[str, Tensor], state: Mapping[str, Tensor], updates: int) -> None:
+        self.set_weights(weights)
+        for prefix, vector in self._state.items():
+            self._fill(vector, state, prefix)
         self._updates.fill_(updates)
+
+    def set_weights(self, weights: Mapping[str, Tensor]) -> None:
+        self._fill(self._weights, weights)
         self._working.copy_(self._weights)
+
+    def _is_frozen(self, name: str) -> bool:
+        return name.startswith(tuple(self._config.freeze))
 
     def _fill(self, vector: Tensor, tensors: Mapping[str, Tensor], prefix: str = "") -> None:
         for name, view in self.by_name(vector).items():

@@ -17,7 +17,8 @@ Sentences = Sequence[Sequence[int] | np.ndarray]  # piece ids, without BOS or EO
 @dataclass
 class Tokens:
     ids: Tensor  # [tokens]
-    positions: Tensor  # [tokens], from 0 in each sentence
+    positions: Tensor  # [tokens], from 0 in each sentence; or [1], if all have the same
+    source_lengths: Tensor  # [tokens], the length of each one's source sentence
 
 
 @dataclass
@@ -43,9 +44,13 @@ class Packed:
     def shifted_right(self) -> np.ndarray:
         return np.where(self.positions == 0, BOS, np.roll(self.ids, 1))
 
-    def tokens(self, device: torch.device, *, shifted: bool = False, multiple: int = 1) -> Tokens:
-        ids = self.shifted_right() if shifted else self.ids
-        return Tokens(_tensor(ids, multiple, device), _tensor(self.positions, multiple, device))
+    def columns(self, source: "Packed | None" = None) -> tuple[np.ndarray, ...]:
+        """The fields of `Tokens`: for the encoder, or given its `source`, for the decoder."""
+        ids = self.shifted_right() if source else self.ids
+        return ids, self.positions, np.repeat((source or self).lengths, self.lengths)
+
+    def tokens(self, device: torch.device, source: "Packed | None" = None, multiple: int = 1) -> Tokens:
+        return Tokens(*(_tensor(column, multiple, device) for column in self.columns(source)))
 
 
 def pack(sources: Sentences, targets: Sentences, device: torch.device, multiple: int = 1) -> Batch:
@@ -53,7 +58,7 @@ def pack(sources: Sentences, targets: Sentences, device: torch.device, multiple:
     source, target = Packed(sources), Packed(targets)
     return Batch(
         source=source.tokens(device, multiple=multiple),
-        target=target.tokens(device, shifted=True, multiple=multiple),
+        target=target.tokens(device, source, multiple),
         gold=_tensor(target.ids, multiple, device),
         encoder_scope=PaddedScope(source.lengths, source.lengths, device),
         decoder_scope=PaddedScope(target.lengths, target.lengths, device, causal=True),

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 _SHAPE_MULTIPLE = 32  # oneDNN generates code for each shape of product, so let shapes repeat
 _MEMORY_ATTEMPTS = 3
 _CHECK_TOKENS = 1024
+_RDROP_MEMORY = 4  # two passes, with their logits in fp32
 
 
 class Passes:
@@ -37,7 +38,7 @@ class Passes:
         self._device = embedding.device
         tokens = config.micro_batch_tokens or tokens_that_fit(
             plain.model.config, len(embedding), embedding.device, embedding.dtype
-        )
+        ) // (_RDROP_MEMORY if config.rdrop else 1)
         self.capacity = Capacity(tokens, tokens)
         self.graphed: GraphedBackpropagation | None = None
 

@@ -19,8 +19,8 @@ class StaticBatch:
         # `.data` hides the sharing from torch.compile, which would otherwise trace the whole buffer.
         views = (part.view(array.shape).data for part, array in zip(parts, arrays, strict=True))
         self.batch = Batch(
-            source=Tokens(next(views), next(views)),
-            target=Tokens(next(views), next(views)),
+            source=Tokens(next(views), next(views), next(views)),
+            target=Tokens(next(views), next(views), next(views)),
             gold=next(views),
             encoder_scope=TiledScope(next(views), next(views)),
             decoder_scope=TiledScope(next(views), next(views)),
@@ -37,8 +37,8 @@ class StaticBatch:
         source, target = Packed(sources), Packed(targets)
         source_room, target_room = self._capacity
         return [
-            *(filled(x, source_room) for x in (source.ids, source.positions)),
-            *(filled(x, target_room) for x in (target.shifted_right(), target.positions, target.ids)),
+            *(filled(x, source_room) for x in source.columns()),
+            *(filled(x, target_room) for x in (*target.columns(source), target.ids)),
             *spans(source.lengths, source.lengths, source_room, source_room),
             *spans(target.lengths, target.lengths, target_room, target_room, causal=True),
             *spans(target.lengths, source.lengths, target_room, source_room),

@@ -63,7 +63,13 @@ class Trainer:
         self._scale = torch.zeros((), device=device)
         gradients = self.optimiser.by_name(self.optimiser.gradient)
         plain = Backpropagation(
-            self.model, fused_loss, config.label_smoothing, self._scale, gradients, self._totals[:2]
+            self.model,
+            fused_loss,
+            config.label_smoothing,
+            self._scale,
+            gradients,
+            self._totals[:2],
+            config.rdrop,
         )
         self.passes = Passes(plain, self.optimiser, config, pairs)
         if config.compile is not False and has_graphs(device):

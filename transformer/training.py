@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class Outcome:
     resumed_from_step: int
     tokens_per_second: float | None  # None if no step was left to run
     parameters: int
+    flops: float  # of all steps, those before a resume too
     reason: Reason
     history: History
 
@@ -78,8 +80,9 @@ def train(
     *,
     device: torch.device,
     resume: Checkpoint | None = None,
+    weights: Mapping[str, torch.Tensor] | None = None,
 ) -> Outcome:
-    """Train from scratch or from `resume`. Under torch.distributed, every rank calls this alike."""
+    """Train from `resume`, from `weights` or from scratch. Under torch.distributed, all ranks call alike."""
     if not len(pairs) or not len(dev):
         raise TrainingError("Training needs at least one training pair and one dev pair.")
     reuse_freed_memory()
@@ -87,7 +90,10 @@ def train(
         torch.cuda.set_device(device.index if device.index is not None else torch.cuda.current_device())
         torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape of batch
     try:
-        return _Run(model_config, train_config, vocab_size, pairs, dev, hooks, device, resume).run()
+        run = _Run(model_config, train_config, vocab_size, pairs, dev, hooks, device, resume)
+        if weights and not resume:
+            run.trainer.optimiser.set_weights(weights)
+        return run.run()
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise _out_of_memory("outside a step", train_config.micro_batch_tokens) from error
@@ -117,7 +123,9 @@ class _Run:
         self.unlogged: dict[str, float] = defaultdict(float)
         if resume:
             self._restore(resume)
-        self.flops_per_token = flops_per_token(self.trainer.model)
+        self.flops_per_token = [
+            flops * (2 if config.rdrop else 1) for flops in flops_per_token(self.trainer.model)
+        ]
         self.peak_flops = self.workers.count * peak_flops(device, self.trainer.model.embedding.weight.dtype)
         self.throughput = Throughput()
         self.profiler = Profiler(self._steps_to_profile(), hooks.trace)
@@ -139,7 +147,13 @@ class _Run:
                 reason = self._attend_to_step()
             self._await_save()
         parameters = sum(parameter.numel() for parameter in self.trainer.model.parameters())
-        return Outcome(self.step, first_step, self.throughput.overall(), parameters, reason, self.history)
+        speed = self.throughput.overall()
+        return Outcome(self.step, first_step, speed, parameters, self._flops(), reason, self.history)
+
+    def _flops(self) -> float:
+        tokens = int(self.pairs.source_tokens.sum()), int(self.pairs.target_tokens.sum())
+        epoch = sum(count * flops for count, flops in zip(tokens, self.flops_per_token, strict=True))
+        return epoch * self.step / self.batches.steps_per_epoch
 
     def _take_step(self) -> None:
         if self.saving and self.saving.done():

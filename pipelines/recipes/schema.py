@@ -114,6 +114,7 @@ class Average(Section):
 class Cluster(Section):
     workers: tuple[Count, Count] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    cores: Count | None = None  # the most that a worker on the CPU takes
     wait: float = Field(default=600, ge=0)
     retries: int = Field(default=5, ge=0)
 

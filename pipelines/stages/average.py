@@ -1,4 +1,4 @@
-"""average: the mean of the last checkpoints' weights (section 6.1 of the paper)."""
+"""average: the mean of the last checkpoints' weights (section 6.1 of the paper), or their moving average."""
 
 import logging
 from contextlib import ExitStack
@@ -28,17 +28,22 @@ class Average(Stage):
         return {"the training": run.outputs["train"].id}
 
     def make(self, run: Run, output: Output) -> None:
-        from transformer.checkpoint import average_weights, write_tensors
+        from transformer.checkpoint import OPTIMISER_FILE, average_weights, moving_average, write_tensors
 
-        chosen = _last_checkpoints(run)
+        moving = run.recipe.train.moving_average is not None
+        chosen = _last_checkpoints(run, 1 if moving else run.recipe.average.last)
+        name = OPTIMISER_FILE if moving else WEIGHTS_FILE
         with ExitStack() as stack, output.writing() as folder:
-            files = [stack.enter_context(each.only(WEIGHTS_FILE).reading()) / WEIGHTS_FILE for each in chosen]
-            write_tensors(average_weights(files), folder / WEIGHTS_FILE)
+            files = [stack.enter_context(each.only(name).reading()) / name for each in chosen]
+            write_tensors(moving_average(*files) if moving else average_weights(files), folder / WEIGHTS_FILE)
         output.metrics["checkpoints"] = len(chosen)
         output.details["steps"] = [step_of(checkpoint) for checkpoint in chosen]
+        output.details["moving"] = moving
 
     def summary(self, output: Output) -> str:
         first, *later = output.details["steps"]
+        if output.details.get("moving"):
+            return f"the moving average at step {first:,}"
         return (
             f"{1 + len(later)} checkpoints, steps {first:,} to {later[-1]:,}"
             if later
@@ -46,9 +51,9 @@ class Average(Stage):
         )
 
 
-def _last_checkpoints(run: Run) -> list[Output]:
+def _last_checkpoints(run: Run, wanted: int) -> list[Output]:
     """The last step's and those on schedule before it, so that an interruption does not change the choice."""
-    trained, every, wanted = run.outputs["train"], run.recipe.train.checkpoint_every, run.recipe.average.last
+    trained, every = run.outputs["train"], run.recipe.train.checkpoint_every
     last_step = int(trained.metrics["steps"])
     steps = [*range(every, last_step, every), last_step][-wanted:]
     existing = checkpoints_of(trained, run.workdir).up_to(last_step)

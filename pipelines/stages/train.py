@@ -95,6 +95,7 @@ class Train(Stage):
         )
         output.metrics.update(steps=ended.step, resumed_from_step=started.step, workers=started.workers)
         output.metrics.update(tokens_per_second=ended.tokens_per_second or 0.0, parameters=ended.parameters)
+        output.metrics.update(flops=ended.flops)
         for _, metrics in ended.history:
             output.metrics.update({name: value for name, value in metrics.items() if name.startswith("dev/")})
 

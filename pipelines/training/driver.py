@@ -36,7 +36,7 @@ class Driver:
 
     def train(self) -> None:
         cluster = self._job.recipe.cluster
-        placement = place(cluster.workers, cluster.device, cluster.wait)
+        placement = place(cluster.workers, cluster.device, cluster.wait, cluster.cores)
         with (
             deferring_signals() as interrupted,
             Workers(partial(_work, self._job), placement, cluster.wait) as workers,

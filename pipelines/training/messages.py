@@ -74,4 +74,5 @@ class Ended:
     reason: str
     tokens_per_second: float | None
     parameters: int
+    flops: float
     history: History

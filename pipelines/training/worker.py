@@ -63,7 +63,12 @@ def _train(job: Job, channel: Channel, device: torch.device) -> None:
     if workers.rank == 0:
         channel.send(
             Ended(
-                outcome.step, outcome.reason, outcome.tokens_per_second, outcome.parameters, outcome.history
+                outcome.step,
+                outcome.reason,
+                outcome.tokens_per_second,
+                outcome.parameters,
+                outcome.flops,
+                outcome.history,
             )
         )
 
