@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from pipelines.corpus_files import corpus_files
+from pipelines.lineage import PARENT, given_models, with_shape_of
 from pipelines.recipes import Recipe
 from pipelines.shipping import pack_code
+from pipelines.spreading import Item, Result, spread_with_progress
 from pipelines.store.shelf import Output
 from pipelines.store.workdir import Workdir
 from pipelines.terminal import terminal
@@ -16,17 +18,17 @@ from pipelines.tracking.store import Store
 if TYPE_CHECKING:
     from pipelines.tracking.tracker import Tracker
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 class Run:
-    """Making one writes nothing and starts nothing. It only checks that the corpora's local files exist."""
+    """Making one writes nothing and starts nothing. It only checks the local corpora and the models named."""
 
     tracker: "Tracker"  # while the run is executed
 
     def __init__(self, recipe: Recipe, workdir: Workdir, rerun: Collection[str] = ()) -> None:
-        self.recipe, self.workdir = recipe, workdir
+        self.workdir, self.models = workdir, given_models(recipe, workdir)
+        self.parent = self.models.get(PARENT)
+        self.recipe = with_shape_of(self.parent, recipe) if self.parent else recipe
+        self.tags: dict[str, str] = {}  # for its run in MLflow
         self.rerun = set(rerun)  # stages still to be made again
         self.corpus_files = corpus_files(recipe)
         self.outputs: dict[str, Output] = {}
@@ -56,12 +58,4 @@ class Run:
     ) -> list[Result]:
         """`map(function, items)` on Ray Data, with a progress bar."""
         self.start_ray()
-        from cluster.tasks import spread
-
-        results: dict[int, Result] = {}
-        with terminal.progress(label) as advance:
-            advance(0, len(items))
-            for index, result in spread(function, items, gpu=gpu):
-                results[index] = result
-                advance(len(results), len(items))
-        return [results[index] for index in range(len(items))]
+        return spread_with_progress(label, function, items, gpu=gpu)

@@ -35,6 +35,7 @@ def find_garbage(workdir: Workdir, store: Store) -> list[Garbage]:
                 reasons[folder] = (
                     f"made by {output.manifest.recipe}; no longer used" if output else "unfinished"
                 )
+    reasons |= dict.fromkeys(workdir.translations.children(), "an unfinished translation")
     if workdir.root.local:  # otherwise downloads are in a cache that other workdirs share
         fetched = [output for output in workdir.stage("fetch").outputs() if output.folder not in reasons]
         wanted = {

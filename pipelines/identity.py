@@ -15,6 +15,7 @@ def identity(run: Run) -> str:
     files = [
         [file.corpus, file.fingerprint] for file in run.corpus_files if not file.corpus.startswith(_TEST_SETS)
     ]
+    files += [[key, model.digest] for key, model in run.models.items()]
     workdir = None if run.store.file else str(run.workdir)  # other workdirs may share the store
     return digest([changed_from_defaults(training_settings(run.recipe)), files, workdir])[:16]
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 # Ray replaces the exception when it interrupts one of its calls, so the signal is kept here.
 _received: list[int] = []
+_asked = threading.Event()
 
 
 def exit_status() -> int:
@@ -19,11 +20,21 @@ def raising_on_signals() -> AbstractContextManager[None]:
 
 @contextmanager
 def deferring_signals() -> Iterator[threading.Event]:
-    """The first signal sets the event, and interrupts only once the block ends. A second does not wait."""
-    asked = threading.Event()
-    with _handling(lambda: _interrupt() if asked.is_set() else asked.set()):
-        yield asked
-    if asked.is_set():
+    """The first signal sets the event, and interrupts only once the block ends. A second does not wait.
+
+    Signals reach the main thread alone. Blocks in other threads see the event that its block sets.
+    """
+    try:
+        with _handling(lambda: _interrupt() if _asked.is_set() else _asked.set()):
+            yield _asked
+        stop_if_asked()
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            _asked.clear()
+
+
+def stop_if_asked() -> None:
+    if _asked.is_set():
         _interrupt()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pipelines.context import Run
 from pipelines.recipes import Recipe
 from pipelines.store.files import Files
+from pipelines.store.place import Place
 from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, save_model
 
 
@@ -33,7 +34,14 @@ class ModelParts:
                 normalisation=self.recipe.clean.normalisation,
                 source=self.recipe.data.languages[0],
                 target=self.recipe.data.languages[1],
+                task=self.recipe.data.task,
             )
+
+    def shared_at(self, place: Place) -> Files:
+        files = Files(place)
+        with files.writing() as folder:
+            self.write(folder)
+        return files
 
 
 def model_settings(recipe: Recipe) -> dict[str, Any]:
@@ -41,5 +49,5 @@ def model_settings(recipe: Recipe) -> dict[str, Any]:
     return recipe.settings("decode") | {
         key: value
         for key, value in recipe.settings("data", "clean").items()
-        if key in ("data.source", "data.target", "clean.unicode", "clean.whitespace")
+        if key in ("data.task", "data.source", "data.target", "clean.unicode", "clean.whitespace")
     }

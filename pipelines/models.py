@@ -1,13 +1,38 @@
 """From the name of a model to a local folder that holds it."""
 
 import atexit
+import hashlib
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.errors import UserError
+from transformer.config import TaskName
+from transformer.folder import SETTINGS_FILE, Settings, read_settings, verify_files
 
 MODEL_FOLDER = "model"  # inside the output of `register`
+
+
+@dataclass(frozen=True)
+class GivenModel:
+    """A model that a user named, known by its content and not by its name."""
+
+    name: str
+    folder: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, name: str, workdir: str, task: TaskName | None = None) -> "GivenModel":
+        folder = model_folder(name, workdir)
+        settings = read_settings(folder, task)
+        verify_files(folder, settings)
+        return cls(name, folder, settings)
+
+    @property
+    def digest(self) -> str:
+        """Of the settings as stored, so that a version with more of them finds the same digest."""
+        return hashlib.sha256((self.folder / SETTINGS_FILE).read_bytes()).hexdigest()
 
 
 def model_folder(model: str, workdir: str) -> Path:
@@ -24,7 +49,7 @@ def model_folder(model: str, workdir: str) -> Path:
     from pipelines.store.place import Place
 
     remote, folder = Place.parse(model), _temporary_folder()
-    if not (remote / "config.json").exists():
+    if not (remote / SETTINGS_FILE).exists():
         raise UserError(f"{remote} is not a model. Give the folder that a run prints at its end.")
     for file in remote.children():
         file.copy_to(folder / file.name)

@@ -7,7 +7,7 @@ from typing import Any
 from pipelines.context import Run
 from pipelines.errors import UserError
 from pipelines.models import MODEL_FOLDER
-from pipelines.stages import STAGES
+from pipelines.stages import choose_stages
 from pipelines.stages.train import Train
 from pipelines.store.shelf import Output
 from pipelines.survey import survey
@@ -25,7 +25,7 @@ def of_status(run: Run) -> dict[str, Any]:
         name: _entry(finding.output, ran=False)
         if finding.output
         else {"state": "stale", "reason": finding.reason}
-        for name, finding in survey(run, list(STAGES.values())).items()
+        for name, finding in survey(run, choose_stages(run.recipe)[0]).items()
     }
     train = Train()
     if train.name not in run.outputs:

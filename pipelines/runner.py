@@ -3,9 +3,10 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from cluster.session import joins_a_cluster
@@ -13,8 +14,9 @@ from pipelines import results
 from pipelines.context import Run
 from pipelines.errors import UserError, explain
 from pipelines.identity import identity, training_settings
+from pipelines.interrupts import stop_if_asked
 from pipelines.provenance import source_digest
-from pipelines.recipes import load_recipe
+from pipelines.recipes import Recipe, load_recipe
 from pipelines.stages import choose_stages
 from pipelines.stages.stage import Stage
 from pipelines.store.files import Damaged
@@ -26,14 +28,28 @@ from pipelines.terminal import duration, terminal
 log = logging.getLogger(__name__)
 
 MOST_REPAIRS = 8  # one for each stage; more means that the storage keeps losing data
+# The runs of a sweep take turns at the data stages, so that one makes an output and the others find it.
+_TURNS: dict[str, AbstractContextManager] = {
+    name: Lock() for name in ("fetch", "augment", "clean", "vocab", "encode")
+}
 
 
 def prepare(
     recipe: str | Path, overrides: Sequence[str], workdir: str | Path, until: str | None, rerun: Sequence[str]
 ) -> tuple[Run, list[Stage]]:
     """Check what the user gave, before anything is written."""
-    stages, again = choose_stages(until, rerun)
-    return Run(load_recipe(recipe, overrides), Workdir.at(workdir), again), stages
+    return prepare_loaded(load_recipe(recipe, overrides), Workdir.at(workdir), until, rerun)
+
+
+def prepare_loaded(
+    recipe: Recipe, workdir: Workdir, until: str | None, rerun: Sequence[str] = ()
+) -> tuple[Run, list[Stage]]:
+    stages, again = choose_stages(recipe, until, rerun)
+    if recipe.evaluate.paper_bleu or recipe.evaluate.lowercased_bleu:
+        from pipelines.scoring.tokenised import require_moses
+
+        require_moses()
+    return Run(recipe, workdir, again), stages
 
 
 def execute(run: Run, stages: list[Stage]) -> dict[str, Any]:
@@ -43,12 +59,10 @@ def execute(run: Run, stages: list[Stage]) -> dict[str, Any]:
     run.may_train = "train" in stale
     with ExitStack() as holds:
         if stale:
-            holds.enter_context(run.workdir.hold(f"run-{model}").held("the same model's run"))
-            with run.workdir.hold("gc").held("the workdir for `dragoman gc`"):
-                pass  # any later gc sees our hold, and deletes nothing
+            holds.enter_context(run.workdir.working_on(model, "the same model's run"))
         from pipelines.tracking.tracker import Tracker
 
-        run.tracker = Tracker(run.store, run.recipe, model, training_settings(run.recipe))
+        run.tracker = Tracker(run.store, run.recipe, model, training_settings(run.recipe), run.tags)
         try:
             with run.cleanup:
                 if joins_a_cluster() and set(stale) - {"average", "register"}:
@@ -74,13 +88,15 @@ def _bring_up_to_date(run: Run, stages: list[Stage]) -> set[str]:
         run.outputs.clear()
         try:
             for stage in stages:
-                finding = look_up(run, stage)
-                if finding.damage:
-                    raise finding.damage
-                if finding.output is None:
-                    log.debug("Making %s, since %s.", stage.name, finding.reason)
-                    made.add(stage.name)
-                output = run.outputs[stage.name] = finding.output or _make(run, stage)
+                with _TURNS.get(stage.name, nullcontext()):
+                    stop_if_asked()
+                    finding = look_up(run, stage)
+                    if finding.damage:
+                        raise finding.damage
+                    if finding.output is None:
+                        log.debug("Making %s, since %s.", stage.name, finding.reason)
+                        made.add(stage.name)
+                    output = run.outputs[stage.name] = finding.output or _make(run, stage)
                 if shown.get(stage.name) != output.id:
                     shown[stage.name] = output.id
                     _announce(run, stage, output, ran=finding.output is None)
@@ -95,7 +111,7 @@ def _bring_up_to_date(run: Run, stages: list[Stage]) -> set[str]:
 
 
 def _make(run: Run, stage: Stage) -> Output:
-    for name in stage.needs:
+    for name in stage.needed(run.recipe):
         needed = run.outputs[name]
         needed.verify(contents=bool(needed.folder.local))  # remote files are checked as they are copied
     with run.workdir.stage(stage.name).making(stage.key(run)) as output:

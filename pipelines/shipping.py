@@ -1,8 +1,9 @@
-"""What a submitted job takes with it: this code, the resolved recipe, small corpora and a few variables."""
+"""What a submitted job takes with it: this code, the resolved recipe, small corpora and models, variables."""
 
 import logging
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from pipelines import provenance
@@ -11,6 +12,7 @@ from pipelines.errors import UserError
 from pipelines.recipes import Recipe
 from pipelines.recipes.document import as_yaml
 from pipelines.redact import redact
+from transformer.folder import MODEL_FILES
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +45,13 @@ def pack_job(recipe: Recipe, folder: Path) -> dict[str, str]:
     shipped = {  # the small sets first
         "dev": cargo.take(data.dev) if isinstance(data.dev, Corpus) else data.dev,
         "test": {name: cargo.take(corpus) for name, corpus in data.test.items()},
-        "train": [cargo.take(corpus) for corpus in data.train],
+        "train": [
+            cargo.take(corpus).model_copy(update={"translated_by": cargo.take_model(corpus.translated_by)})
+            for corpus in data.train
+        ],
     }
-    recipe = recipe.model_copy(update={"data": data.model_copy(update=shipped)})
+    train = replace(recipe.train, init_from=cargo.take_model(recipe.train.init_from))
+    recipe = recipe.model_copy(update={"data": data.model_copy(update=shipped), "train": train})
     (folder / RECIPE_FILE).write_text(as_yaml(recipe.as_written()), encoding="utf-8")
 
     variables |= {mirror.SHIPPED_VARIABLE: "mirror"} if (folder / "mirror").exists() else {}
@@ -80,6 +86,19 @@ class _Cargo:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         return corpus.with_paths(_shipped)
+
+    def take_model(self, model: str | None) -> str | None:
+        """The model as the job will name it. One that is no folder here is left for the head to find."""
+        if not model or not all(Path(model, name).is_file() for name in MODEL_FILES):
+            return model
+        if (size := sum(Path(model, name).stat().st_size for name in MODEL_FILES)) > self._room:
+            log.warning("%s is too large to ship. The cluster's head must reach it itself.", model)
+            return model
+        self._room -= size
+        (copy := self._folder / _shipped(model)).mkdir(parents=True, exist_ok=True)
+        for name in MODEL_FILES:
+            shutil.copyfile(Path(model, name), copy / name)
+        return _shipped(model)
 
     def _copy_of(self, resource: Resource) -> tuple[Path, Path] | None:
         if resource.is_local:

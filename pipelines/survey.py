@@ -37,7 +37,7 @@ def survey(run: Run, stages: list[Stage]) -> dict[str, Finding]:
 def look_up(run: Run, stage: Stage) -> Finding:
     if stage.name in run.rerun:
         return Finding(reason="--rerun asks for it")
-    if waiting := [name for name in stage.needs if name not in run.outputs]:
+    if waiting := [name for name in stage.needed(run.recipe) if name not in run.outputs]:
         return Finding(reason=_difference(run, stage, None) or f"it depends on {waiting[-1]}, which is stale")
     objections = []
     for output in run.workdir.stage(stage.name).generations(stage.key(run)):

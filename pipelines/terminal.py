@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from rich.console import Console
@@ -16,6 +17,7 @@ from pipelines.redact import redact
 OUR_LOGGERS = ("pipelines", "cluster", "transformer")
 PLAIN_PROGRESS_SECONDS = 15  # where a bar cannot be redrawn, as in a job's log
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_speaker = ContextVar("speaker", default="")
 
 
 class Advance(Protocol):
@@ -38,7 +40,16 @@ class Terminal(logging.Handler):
         self.say(labels.get(record.levelno, ""), redact(record.getMessage()))
 
     def say(self, label: str | tuple[str, str], text: str) -> None:
-        self.console.print(Text.assemble(label, printable(text)))
+        self.console.print(Text.assemble((_speaker.get(), "cyan"), label, printable(text)))
+
+    @contextmanager
+    def speaking_for(self, name: str) -> Iterator[None]:
+        """For one of several threads: its lines begin with `name`, and it draws no bars."""
+        token = _speaker.set(f"[{name}] ")
+        try:
+            yield
+        finally:
+            _speaker.reset(token)
 
     def stage(self, name: str, state: str, summary: str) -> None:
         self.say((f"{name:<9}{state:<10}", "dim" if state == "cached" else "bold green"), summary)
@@ -54,7 +65,7 @@ class Terminal(logging.Handler):
             refresh_per_second=4,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=not self.console.is_terminal,
+            disable=not self.console.is_terminal or bool(_speaker.get()),
         )
         task = bar.add_task(printable(label), total=None, status="")
         clock = _Clock()

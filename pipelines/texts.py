@@ -1,10 +1,12 @@
 """Sentence pairs as text in Arrow IPC files: training shards, and dev and test sets."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
+from pipelines.corpora import Pair
 from pipelines.store.files import Files
 
 _VERSION = {"dragoman.text": "1"}
@@ -18,6 +20,24 @@ class HeldOut:
 
     sources: list[str]
     references: list[list[str]]  # one or more for each source
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @property
+    def targets(self) -> list[str]:
+        return [references[0] for references in self.references]
+
+    @classmethod
+    def of(cls, pairs: Iterable[Pair]) -> "HeldOut":
+        pairs = list(pairs)
+        return cls([pair.source for pair in pairs], [[pair.target, *pair.more_references] for pair in pairs])
+
+    def part(self, rows: slice) -> "HeldOut":
+        return HeldOut(self.sources[rows], self.references[rows])
+
+    def chunks(self, size: int) -> list["HeldOut"]:
+        return [self.part(slice(first, first + size)) for first in range(0, len(self), size)]
 
     def write(self, path: Path) -> None:
         write_table(pa.table([self.sources, self.references], _HELD_OUT.names).cast(_HELD_OUT), path)

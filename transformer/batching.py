@@ -21,7 +21,7 @@ class Batches:
         self._random(0).shuffle(self._rows)
         # The narrowest type lets NumPy sort by radix.
         lengths = target_tokens.astype(np.min_scalar_type(target_tokens.max()))[self._rows]
-        self._cuts = _cut((lengths, batch_tokens))
+        self._cuts = cut((lengths, batch_tokens))
         places = np.argsort(lengths, kind="stable").astype(np.uint32)
         self._places_by_length = np.split(places, np.cumsum(np.bincount(lengths))[:-1])
         self._epoch: int | None = None
@@ -35,8 +35,8 @@ class Batches:
         epoch, index = divmod(step - 1, self.steps_per_epoch)
         if epoch != self._epoch:
             self._deal(epoch)
-        cut = self._step_order[index]
-        return self._rows[self._cuts[cut] : self._cuts[cut + 1]].astype(np.int64)
+        run = self._step_order[index]
+        return self._rows[self._cuts[run] : self._cuts[run + 1]].astype(np.int64)
 
     def _deal(self, epoch: int) -> None:
         random = self._random(epoch + 1)
@@ -59,11 +59,11 @@ def worker_share(pairs: Pairs, rows: np.ndarray, rank: int, workers: int) -> np.
 
 def micro_batches(pairs: Pairs, rows: np.ndarray, source_tokens: int, target_tokens: int) -> list[np.ndarray]:
     """`rows` in runs of at most these many tokens."""
-    cuts = _cut((pairs.source_tokens[rows], source_tokens), (pairs.target_tokens[rows], target_tokens))
+    cuts = cut((pairs.source_tokens[rows], source_tokens), (pairs.target_tokens[rows], target_tokens))
     return [rows[start:end] for start, end in pairwise(cuts)]
 
 
-def _cut(*sides: tuple[np.ndarray, int]) -> list[int]:
+def cut(*sides: tuple[np.ndarray, int]) -> list[int]:
     """Boundaries of the longest runs whose lengths sum to each side's limit. A longer item stands alone."""
     totals = [(np.cumsum(lengths, dtype=np.int64), limit) for lengths, limit in sides]
     cuts = [0]

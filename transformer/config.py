@@ -9,7 +9,10 @@ from typing import Literal, get_args
 
 Precision = Literal["auto", "fp32", "bf16"]
 Scheme = Literal["sinusoidal", "learned", "none", "index", "fraction", "binary", "rotary"]
+TaskName = Literal["translation", "parsing", "generation"]
 Part = Literal["embedding", "encoder", "decoder"]
+
+ARTICLE_PIECES = 500  # the most that `generate` writes unless told
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,15 @@ class Sampling:
         _not_negative(self, "seed")
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p ({self.top_p}) must be above 0 and at most 1")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to find for each line: the `count` best translations, or as many samples."""
+
+    count: int = 1
+    beam: int | None = None  # the model's own unless set, and never under `count`
+    sampling: Sampling | None = None
 
 
 def _positive(config: object, *names: str) -> None:

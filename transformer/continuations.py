@@ -1,11 +1,12 @@
 """The best next pieces of a beam, found without sorting the whole vocabulary."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from transformer.model import Transformer
+from transformer.ensemble import Ensemble, mean_log_probs
 from transformer.vocabulary import EOS
 
 _GROUPS = 128
@@ -13,22 +14,26 @@ _LEAST_ROWS = 128  # to share the cost of reading the embedding matrix
 _LOGITS_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
 
 
-def best_continuations(model: Transformer, states: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
-    """The decoder's states [sentences, beam, d_model] and the hypotheses' scores [sentences, beam] ->
+def best_continuations(
+    models: Ensemble, states: list[Tensor], scores: Tensor, narrow: Callable[[Tensor, slice], Tensor]
+) -> tuple[Tensor, ...]:
+    """Each decoder's states [sentences, beam, d_model] and the hypotheses' scores [sentences, beam] ->
 
     each hypothesis's score if it ends here, then the scores, parents and pieces of the `beam` best
     continuations that do not end, best first. All four are [sentences, beam].
+    `narrow` may change the log-probabilities of a slice of the sentences.
     """
-    beam, vocab_size = scores.size(1), len(model.embedding.weight)
-    room = _LOGITS_AT_ONCE[states.device.type] // (beam * vocab_size)
+    beam, vocab_size = scores.size(1), len(models[0].embedding.weight)
+    room = _LOGITS_AT_ONCE[scores.device.type] // (beam * vocab_size)
     sentences = max(1 << room.bit_length() >> 1, math.ceil(_LEAST_ROWS / beam))  # a power of two, as a rule
     parts = []
-    for some_states, some_scores in zip(states.split(sentences), scores.split(sentences), strict=True):
-        logits = model.logits(some_states.flatten(0, 1)).float().view(-1, beam, vocab_size)
-        log_probs = torch.log_softmax(logits, dim=2, out=logits)
-        ended = some_scores + log_probs[..., EOS]
+    for first in range(0, len(scores), sentences):
+        some = slice(first, first + sentences)
+        logits = [model.logits(x[some].flatten(0, 1)) for model, x in zip(models, states, strict=True)]
+        log_probs = narrow(mean_log_probs(logits).view(-1, beam, vocab_size), some)
+        ended = scores[some] + log_probs[..., EOS]
         log_probs[..., : EOS + 1] = -math.inf  # PAD, UNKNOWN, BOS and EOS continue nothing
-        parts.append((ended, *_top_of_beam(log_probs, some_scores)))
+        parts.append((ended, *_top_of_beam(log_probs, scores[some])))
     return parts[0] if len(parts) == 1 else tuple(map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from transformer.config import DecodeConfig, ModelConfig
+from transformer.config import DecodeConfig, ModelConfig, TaskName
 from transformer.errors import ModelError
 from transformer.text import normalise
 
@@ -16,6 +16,10 @@ FORMAT = 1
 SETTINGS_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 VOCABULARY_FILE = "sentencepiece.model"
+CARD_FILE = "README.md"  # for people; loading does not need it
+MODEL_FILES = (SETTINGS_FILE, WEIGHTS_FILE, VOCABULARY_FILE)
+
+_USES = {"translation": "translate", "parsing": "parse", "generation": "generate"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Settings:
     decode: DecodeConfig
     normalisation: dict[str, bool]
     sha256: dict[str, str]  # by file name
+    task: TaskName = "translation"
 
 
 def save_model(
@@ -38,17 +43,28 @@ def save_model(
     normalisation: Mapping[str, bool],
     source: str,
     target: str,
+    task: TaskName = "translation",
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     files = {WEIGHTS_FILE: weights, VOCABULARY_FILE: vocabulary}
     checksums = {name: _sha256(shutil.copyfile(path, folder / name)) for name, path in files.items()}
-    settings = Settings(source, target, config, decode, dict(normalisation), checksums)
+    settings = Settings(source, target, config, decode, dict(normalisation), checksums, task)
     text = json.dumps({"format": FORMAT, **asdict(settings)}, indent=2)
     (folder / SETTINGS_FILE).write_text(text + "\n", encoding="utf-8")
 
 
-def read_settings(folder: Path | str) -> Settings:
-    folder = Path(folder)
+def read_settings(folder: Path | str, task: TaskName | None = None) -> Settings:
+    """With `task`, a model for any other is refused."""
+    settings = _read_settings(Path(folder))
+    if task not in (None, settings.task):
+        raise ModelError(
+            f"The model {folder} is for {settings.task}, not {task}. "
+            f"Give another, or use it with `dragoman {_USES[settings.task]}`."
+        )
+    return settings
+
+
+def _read_settings(folder: Path) -> Settings:
     if not (folder / SETTINGS_FILE).is_file():
         absent = "it is a file" if folder.exists() else "there is no such folder"
         raise _not_a_model(folder, f"it has no {SETTINGS_FILE}" if folder.is_dir() else absent)
@@ -68,6 +84,7 @@ def read_settings(folder: Path | str) -> Settings:
             decode=DecodeConfig(**_arguments_of(DecodeConfig, stored["decode"])),
             normalisation=_arguments_of(normalise, stored["normalisation"]),
             sha256={name: stored["sha256"][name] for name in (WEIGHTS_FILE, VOCABULARY_FILE)},
+            **_arguments_of(Settings, {"task": stored.get("task", "translation")}),
         )
     except KeyError as error:
         raise damaged(folder, f"{SETTINGS_FILE} lacks {error}") from error
@@ -88,6 +105,21 @@ def _arguments_of(taker: Callable[..., object], stored: Any) -> dict[str, Any]:
         if not fits:
             raise ValueError(f"{name} cannot be {json.dumps(value)}")
     return arguments
+
+
+def check_ensemble(folders: Sequence[Path]) -> None:
+    first, *others = (read_settings(folder, "translation") for folder in folders)
+    for folder, other in zip(folders[1:], others, strict=True):
+        if other.sha256[VOCABULARY_FILE] != first.sha256[VOCABULARY_FILE]:
+            raise ModelError(
+                f"{folders[0]} and {folder} do not share a vocabulary, so they cannot be an ensemble. "
+                "Train its models on the same data with the same vocab settings."
+            )
+        if (other.source, other.target) != (first.source, first.target):
+            raise ModelError(
+                f"{folders[0]} translates {first.source} to {first.target}, and {folder} {other.source} to "
+                f"{other.target}. Give an ensemble models of one direction."
+            )
 
 
 def verify_files(folder: Path, settings: Settings) -> None:

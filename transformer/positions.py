@@ -80,13 +80,16 @@ class Positions(nn.Module):
         """The scope for these tokens' self-attention."""
         if self.config.positions != "rotary":
             return scope
-        waves = sinusoids(tokens.positions, self.config.key_size)[:, None]
-        return RotaryScope(scope, waves[..., 0::2], waves[..., 1::2])
+        turns = self.turns(tokens)[:, None]
+        return RotaryScope(scope, sin=turns[..., 0::2], cos=turns[..., 1::2])
+
+    def turns(self, tokens: Tokens) -> Tensor:
+        return sinusoids(tokens.positions, self.config.key_size)
 
 
 @dataclass
 class RotaryScope:
-    """Su et al. (2021): turn queries and keys by their positions, so that q . k depends on the offset alone."""
+    """Su et al. (2021): turn queries and keys by their positions, so that q . k sees only their offset."""
 
     scope: Scope
     sin: Tensor  # [tokens, 1, d_k / 2]

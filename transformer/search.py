@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import CancelledError
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch import Tensor
 from transformer.cache import CachedDecoder
 from transformer.config import DecodeConfig
 from transformer.continuations import best_continuations
-from transformer.model import Transformer
+from transformer.ensemble import Ensemble
 from transformer.packing import Sentences
 from transformer.vocabulary import BOS, EOS
 
@@ -25,36 +25,61 @@ class Hypothesis(NamedTuple):
     score: float  # log-probability / length penalty, both with EOS
 
 
+class Guide(Protocol):
+    """Narrows what may follow each hypothesis of a batch: to a grammar, or to one piece drawn at random."""
+
+    limits: list[int]  # the most pieces of each sentence
+
+    def narrow(self, log_probs: Tensor, sentences: Tensor, pieces: Tensor) -> Tensor:
+        """log_probs [some, beam, vocabulary] follow pieces [some, beam, length] of these `sentences`."""
+
+
+def length_limits(sources: Sentences, config: DecodeConfig) -> list[int]:
+    return [max(len(source) + config.extra_length, 1) for source in sources]
+
+
 def length_penalty(length: Length, alpha: float) -> Length:
     return ((5 + length) / 6) ** alpha
 
 
 @torch.inference_mode()
 def beam_search(
-    model: Transformer, sources: Sentences, config: DecodeConfig, abandoned: Event | None = None
-) -> list[Hypothesis]:
-    """The best translation found for each source: from one piece to `extra_length` more than it has.
+    models: Ensemble,
+    sources: Sentences,
+    config: DecodeConfig,
+    n_best: int = 1,
+    guide: Guide | None = None,
+    abandoned: Event | None = None,
+) -> list[list[Hypothesis]]:
+    """The `n_best` translations found for each source: from one piece to `extra_length` more than it has.
 
     A hypothesis finishes when its EOS ranks within the beam. A sentence is done when no live hypothesis
-    can ever beat its best finished one, or when `beam` have finished and none beats it as it stands.
+    can ever join its `n_best`, or when `beam` have finished and none beats the best as it stands.
     Nothing depends on the other sentences. A beam of 1 is greedy search.
     """
-    device = model.embedding.weight.device
-    decoder = CachedDecoder(model, sources, config.beam)
-    beams = _Beams([max(len(source) + config.extra_length, 1) for source in sources], config, device)
-    found: dict[int, Hypothesis] = {}
+    device = models[0].embedding.weight.device
+    decoders = [CachedDecoder(model, sources, config.beam) for model in models]
+    beams = _Beams(guide.limits if guide else length_limits(sources, config), config, n_best, device)
+
+    def narrow(log_probs: Tensor, rows: slice) -> Tensor:
+        return guide.narrow(log_probs, beams.sentence[rows], beams.pieces[rows]) if guide else log_probs
+
+    found: dict[int, list[Hypothesis]] = {}
     while True:
         for _ in range(_STEPS_PER_LOOK[device.type]):
-            states = decoder.step(beams.pieces[..., -1])
-            ended, scores, parents, pieces = best_continuations(model, states, beams.scores)
+            states = [decoder.step(beams.pieces[..., -1]) for decoder in decoders]
+            ended, scores, parents, pieces = best_continuations(models, states, beams.scores, narrow)
             beams.advance(ended, scores, parents, pieces)
-            decoder.reorder(parents)
+            for decoder in decoders:
+                decoder.reorder(parents)
         size = _round_up(len(beams.done) - int(beams.done.sum()))
         if size < len(beams.done):
             found |= beams.results()
             if size == 0:
                 return [found[index] for index in range(len(sources))]
-            decoder.keep(beams.shrink(size))
+            kept = beams.shrink(size)
+            for decoder in decoders:
+                decoder.keep(kept)
         if abandoned and abandoned.is_set():
             raise CancelledError
 
@@ -68,7 +93,7 @@ def _round_up(sentences: int) -> int:
 class _Beams:
     """The search's bookkeeping, on the device, with a row for each sentence still in the batch."""
 
-    def __init__(self, limits: list[int], config: DecodeConfig, device: torch.device) -> None:
+    def __init__(self, limits: list[int], config: DecodeConfig, n_best: int, device: torch.device) -> None:
         self.beam, self.alpha = config.beam, config.alpha
         self.limit = torch.tensor(limits, device=device)
         self.most_penalty = length_penalty(self.limit + 1, self.alpha)
@@ -80,8 +105,8 @@ class _Beams:
         self.scores[:, 0] = 0
         # How many have finished, and the best of them, filled out with EOS.
         self.finished = torch.zeros_like(self.limit)
-        self.best_pieces = torch.full((len(limits), 1), EOS, device=device)
-        self.best_score = torch.full((len(limits),), -math.inf, device=device)
+        self.best_pieces = torch.full((len(limits), n_best, 1), EOS, device=device)
+        self.best_score = torch.full((len(limits), n_best), -math.inf, device=device)
 
     def advance(self, ended: Tensor, scores: Tensor, parents: Tensor, pieces: Tensor) -> None:
         """Take one step. All are [sentences, beam], as `best_continuations` gives them."""
@@ -94,27 +119,32 @@ class _Beams:
         self.pieces = torch.cat([ancestors, pieces[..., None]], dim=2)
 
         leader = self.scores[:, 0]
-        hopeless = leader / self.most_penalty <= self.best_score
-        outscored = (self.finished >= self.beam) & (leader / penalty <= self.best_score)
+        hopeless = leader / self.most_penalty <= self.best_score[:, -1]
+        outscored = (self.finished >= self.beam) & (leader / penalty <= self.best_score[:, 0])
         self.done |= at_limit | hopeless | outscored
 
     def _finish(self, ended: Tensor, penalty: float) -> None:
         last_in_beam = torch.cat([ended, self.scores], dim=1).topk(self.beam).values[:, -1:]
         ended = ended.masked_fill((ended < last_in_beam) | self.done[:, None], -math.inf)
         self.finished += (ended > -math.inf).sum(dim=1)
-        score, which = (ended / penalty).max(dim=1)
-        pieces = self.pieces.gather(1, which[:, None, None].expand(-1, 1, self.pieces.size(2)))[:, 0, 1:]
-        best_pieces = pieces.where((score > self.best_score)[:, None], self.best_pieces)
-        self.best_pieces = torch.nn.functional.pad(best_pieces, (0, 1), value=EOS)
-        self.best_score = self.best_score.maximum(score)
+        ranked = torch.cat([self.best_score, ended / penalty], dim=1).sort(descending=True, stable=True)
+        self.best_score, which = (x[:, : self.best_score.size(1)] for x in ranked)
+        pieces = torch.cat([self.best_pieces, self.pieces[..., 1:]], dim=1).take_along_dim(
+            which[..., None], 1
+        )
+        self.best_pieces = torch.nn.functional.pad(pieces, (0, 1), value=EOS)
 
-    def results(self) -> dict[int, Hypothesis]:
+    def results(self) -> dict[int, list[Hypothesis]]:
         """Those of the sentences that are done, by their place in the batch as it was given."""
         rows = self.done.nonzero()[:, 0]
         columns = (x[rows].tolist() for x in (self.sentence, self.best_pieces, self.best_score))
         return {
-            sentence: Hypothesis(pieces[: pieces.index(EOS)], score)
-            for sentence, pieces, score in zip(*columns, strict=True)
+            sentence: [
+                Hypothesis(pieces[: pieces.index(EOS)], score)
+                for pieces, score in zip(*best, strict=True)
+                if score > -math.inf
+            ]
+            for sentence, *best in zip(*columns, strict=True)
         }
 
     def shrink(self, size: int) -> Tensor:

@@ -1,15 +1,21 @@
 """Searching many sentences: sorted by length, batched by tokens, and on a CPU several batches at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from transformer.config import DecodeConfig
+from transformer.devices import is_out_of_memory
+from transformer.ensemble import Ensemble, evaluating
+from transformer.errors import ModelError
 from transformer.model import Transformer
-from transformer.search import Hypothesis, beam_search
+from transformer.search import Guide, Hypothesis, beam_search
+
+Result = TypeVar("Result")
 
 _MOST_WORKERS = 4  # more would queue for Python's global lock
 _CPU_BATCH_BYTES = 2**28
@@ -17,37 +23,63 @@ _LEAST_BATCH_TOKENS, _MOST_BATCH_TOKENS = 2**13, 2**19
 _SENTENCE_TOKENS = 8  # stand for what each sentence costs whatever its length
 
 
-def search_all(model: Transformer, sources: list[list[int]], config: DecodeConfig) -> list[Hypothesis]:
-    """`beam_search` for any number of sources."""
-    on_gpu, threads = model.embedding.weight.is_cuda, torch.get_num_threads()
+def search_all(
+    models: Ensemble,
+    sources: list[list[int]],
+    config: DecodeConfig,
+    n_best: int = 1,
+    guide_for: Callable[[list[int]], Guide] | None = None,
+) -> list[list[Hypothesis]]:
+    """`beam_search` for any number of sources. `guide_for` is given the numbers of a batch's sources."""
+    on_gpu, threads = models[0].embedding.weight.is_cuda, torch.get_num_threads()
     workers = 1 if on_gpu else max(n for n in range(1, _MOST_WORKERS + 1) if threads % n == 0)
     share = sum(len(source) + _SENTENCE_TOKENS for source in sources) * config.beam // workers
-    tokens = max(min(_tokens_with_room(model), share), _LEAST_BATCH_TOKENS)
+    tokens = max(min(min(map(_tokens_with_room, models)) // len(models), share), _LEAST_BATCH_TOKENS)
     batches = list(_batches(sources, min(tokens, _MOST_BATCH_TOKENS) // config.beam))
     abandoned = Event()
 
-    def search(rows: list[int]) -> list[Hypothesis]:
-        return beam_search(model, [sources[row] for row in rows], config, abandoned)
-
-    if on_gpu:
-        # cuDNN's attention would plan afresh for each shape, and here every step has a new one.
-        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
-            results = list(map(search, batches))
-    elif workers == 1 or len(batches) < workers:
-        results = list(map(search, batches))
-    else:
-        # A step is many small operations, which share cores worse than whole batches do.
-        pool = ThreadPoolExecutor(workers, "search", torch.set_num_threads, (threads // workers,))
+    def search(rows: list[int]) -> list[list[Hypothesis]]:
+        guide = guide_for(rows) if guide_for else None
         try:
-            results = list(pool.map(search, batches))
-        finally:
-            abandoned.set()  # so that Ctrl-C need not wait for a batch
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
-    found: dict[int, Hypothesis] = {}
+            return beam_search(models, [sources[row] for row in rows], config, n_best, guide, abandoned)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise ModelError(
+                f"Decoding ran out of memory with a beam of {config.beam}. "
+                "Use a smaller beam or another device."
+            ) from error
+
+    with evaluating(models):
+        results = _side_by_side(search, batches, on_gpu, workers, abandoned)
+    found: dict[int, list[Hypothesis]] = {}
     for rows, hypotheses in zip(batches, results, strict=True):
         found.update(zip(rows, hypotheses, strict=True))
     return [found[row] for row in range(len(sources))]
+
+
+def _side_by_side(
+    search: Callable[[list[int]], Result],
+    batches: list[list[int]],
+    on_gpu: bool,
+    workers: int,
+    abandoned: Event,
+) -> list[Result]:
+    if on_gpu:
+        # cuDNN's attention would plan afresh for each shape, and here every step has a new one.
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            return list(map(search, batches))
+    if workers == 1 or len(batches) < workers:
+        return list(map(search, batches))
+    # A step is many small operations, which share cores worse than whole batches do.
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(workers, "search", torch.set_num_threads, (threads // workers,))
+    try:
+        return list(pool.map(search, batches))
+    finally:
+        abandoned.set()  # so that Ctrl-C need not wait for a batch
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def _tokens_with_room(model: Transformer) -> int:

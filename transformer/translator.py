@@ -1,55 +1,43 @@
 """Plain text in, plain text out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
-import torch
-
-from transformer.checkpoint import read_tensors, shapes
-from transformer.config import DecodeConfig, ModelConfig
-from transformer.devices import find_device, has_bf16, is_out_of_memory, reuse_freed_memory
+from transformer.config import DecodeConfig, Request, Sampling
 from transformer.errors import ModelError
-from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, damaged, read_settings, verify_files
-from transformer.frozen import freeze
-from transformer.model import Transformer
+from transformer.folder import check_ensemble
+from transformer.forced import forced_log_probs
+from transformer.sampling import Sampler
+from transformer.search import Hypothesis, length_limits, length_penalty
 from transformer.search_batches import search_all
 from transformer.segments import segments
 from transformer.text import normalise
-from transformer.vocabulary import Vocabulary
+from transformer.trained import Trained, valid_lines
+
+MOST_FORCED_PIECES = 4_096
 
 
-class Translator:
+class Scored(NamedTuple):
+    text: str
+    score: float  # what search ranks by: the log-probability over the length penalty
+    log_probability: float  # natural
+    tokens: int  # pieces and EOS
+
+
+class Translator(Trained):
     """Translates lines of text: `Translator.load(folder).translate(lines)`."""
 
-    def __init__(
-        self,
-        model: Transformer,
-        vocabulary: Vocabulary,
-        decode: DecodeConfig,
-        normalisation: Mapping[str, bool],
-    ) -> None:
-        self._model = model
-        self._vocabulary = vocabulary
-        self._decode = decode
-        self._normalisation = dict(normalisation)
+    task = "translation"
 
     @classmethod
-    def load(cls, folder: Path | str, device: str = "auto") -> Self:
-        """Open a model folder on `auto`, `cpu`, `cuda` or `cuda:N`. GPUs decode in bf16 if they have it."""
-        folder = Path(folder)
-        settings = read_settings(folder)
-        place = find_device(device)
-        verify_files(folder, settings)
-        vocabulary = Vocabulary.load(folder / VOCABULARY_FILE)
-        model = _read_model(folder, settings.model, len(vocabulary))
-        if place.type == "cuda":
-            model.to(place, torch.bfloat16 if has_bf16(place) else torch.float32)
-        else:
-            freeze(model)
-            reuse_freed_memory()
-        return cls(model.eval(), vocabulary, settings.decode, settings.normalisation)
+    def load_ensemble(cls, folders: Sequence[Path], device: str = "auto") -> Self:
+        """The first model's decode settings hold for all."""
+        check_ensemble(folders)
+        first, *others = (cls.load(folder, device) for folder in folders)
+        first._models += [other._models[0] for other in others]
+        return first
 
     def translate(self, lines: Iterable[str], *, beam: int | None = None) -> list[str]:
         """One line for each line, blank only if the input is blank.
@@ -57,50 +45,81 @@ class Translator:
         A very long line is translated in parts. A line that leaves nothing to translate, or for which
         the model writes nothing, is copied.
         """
-        if isinstance(lines, str | bytes):
-            raise TypeError("translate takes a list of lines; for one line, pass [line]")
-        decode = self._decode if beam is None else replace(self._decode, beam=beam)
-        texts = [_valid_text(line) for line in lines]
+        return [found[0].text for found in self.alternatives(lines, Request(beam=beam))]
+
+    def alternatives(self, lines: Iterable[str], request: Request, first_line: int = 0) -> list[list[Scored]]:
+        """Scored translations of each line: the best ones in order, or else samples.
+
+        A line's samples depend on its number, counted on from `first_line`, and not on the other lines.
+        """
+        texts = valid_lines(lines)
         parts = [segments(normalise(text, **self._normalisation), self._vocabulary) for text in texts]
-        translated = iter(self._search([ids for line in parts for ids in line], decode))
+        sources = [ids for line in parts for ids in line]
+        count, beam = request.count, request.beam
+        decode = self._decode if beam is None else replace(self._decode, beam=beam)
+        if sampling := request.sampling:
+            places = [(n, part) for n, line in enumerate(parts, first_line) for part in range(len(line))]
+            found = iter(self._sample(sources, places, count, replace(decode, beam=1), sampling))
+        else:
+            found = iter(
+                search_all(self._models, sources, replace(decode, beam=max(decode.beam, count)), count)
+            )
         return [
-            _one_line(" ".join(next(translated).strip() for _ in line)) or _one_line(text)
+            [
+                self._joined(rank, text)
+                for rank in list(zip(*[next(found) for _ in line], strict=False)) or [()]
+            ]
             for text, line in zip(texts, parts, strict=True)
         ]
 
-    def _search(self, sources: list[list[int]], decode: DecodeConfig) -> list[str]:
-        try:
-            with self._model.evaluating():
-                found = search_all(self._model, sources, decode)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise ModelError(
-                f"Translation ran out of memory with a beam of {decode.beam}. "
-                "Use a smaller beam or another device."
-            ) from error
-        return self._vocabulary.decode([hypothesis.pieces for hypothesis in found])
+    def rescore(self, sources: Iterable[str], targets: Iterable[str]) -> list[Scored]:
+        """How likely the model finds each target, in the terms in which search scores its own."""
+        texts = valid_lines(sources), valid_lines(targets)
+        sides = [
+            self._vocabulary.encode([normalise(x, **self._normalisation) for x in side]) for side in texts
+        ]
+        for source, *ids in zip(texts[0], *sides, strict=True):
+            if max(map(len, ids)) > MOST_FORCED_PIECES:
+                raise ModelError(
+                    f"The pair that begins {source[:40]!r} has a side of over {MOST_FORCED_PIECES:,} pieces. "
+                    "Split it into sentences."
+                )
+        return [
+            self._scored(text, float(log_probs.sum()), len(log_probs))
+            for text, log_probs in zip(texts[1], forced_log_probs(self._models, *sides), strict=True)
+        ]
 
+    def _sample(
+        self,
+        sources: list[list[int]],
+        places: list[tuple[int, int]],
+        count: int,
+        decode: DecodeConfig,
+        sampling: Sampling,
+    ) -> list[list[Hypothesis]]:
+        copies = [source for source in sources for _ in range(count)]
 
-def _read_model(folder: Path, config: ModelConfig, vocab_size: int) -> Transformer:
-    weights = read_tensors(folder / WEIGHTS_FILE)
-    misfit = damaged(folder, "its weights do not fit its settings")
-    widest = max(config.d_ff, config.heads * config.key_size, config.heads * config.value_size)
-    least_size = (config.encoder_layers + config.decoder_layers) * config.d_model * widest
-    if least_size > sum(weight.numel() for weight in weights.values()):  # before taking memory for it
-        raise misfit
-    with torch.random.fork_rng(devices=[]):
-        model = Transformer(config, vocab_size)
-    if shapes(weights) != shapes(model.state_dict()):
-        raise misfit
-    model.load_state_dict(weights)
-    return model
+        def sampler(rows: list[int]) -> Sampler:
+            streams = [(*places[row // count], row % count) for row in rows]
+            return Sampler(
+                sampling, length_limits([copies[row] for row in rows], decode), streams, self._device
+            )
 
+        drawn = [found[0] for found in search_all(self._models, copies, decode, guide_for=sampler)]
+        return [drawn[first : first + count] for first in range(0, len(drawn), count)]
 
-def _valid_text(line: str) -> str:
-    if not isinstance(line, str):
-        raise TypeError(f"translate takes lines of text, not {type(line).__name__}")
-    return line.encode(errors="replace").decode()  # a lone surrogate cannot be encoded
+    def _joined(self, parts: Sequence[Hypothesis], source: str) -> Scored:
+        text = " ".join(part.strip() for part in self._vocabulary.decode([part.pieces for part in parts]))
+        lengths = [len(part.pieces) + 1 for part in parts]
+        log_probability = sum(
+            part.score * length_penalty(float(length), self._decode.alpha)
+            for part, length in zip(parts, lengths, strict=True)
+        )
+        return self._scored(_one_line(text) or _one_line(source), float(log_probability), sum(lengths))
+
+    def _scored(self, text: str, log_probability: float, tokens: int) -> Scored:
+        score = log_probability / length_penalty(float(tokens), self._decode.alpha)
+        return Scored(text, score, log_probability, tokens)
 
 
 def _one_line(text: str) -> str:

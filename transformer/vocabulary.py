@@ -3,7 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 PAD, UNKNOWN, BOS, EOS = range(4)
 
 _SPACE_MARK = "\u2581"  # SentencePiece writes a space as this, and so would read it back as one
-_RESERVED_PIECES = 4 + 256  # the ids above, and one piece per byte for characters never seen
+RESERVED_PIECES = 4 + 256  # the ids above, and one piece per byte for characters never seen
 _TRAINER_THREADS = 4  # fixed, because the count is stored in the model and affects its rounding
 
 
@@ -40,9 +40,17 @@ class Vocabulary:
 
     @classmethod
     def learn(
-        cls, sentences: Iterable[str], size: int, *, algorithm: Literal["bpe", "unigram"] = "bpe"
+        cls,
+        sentences: Iterable[str],
+        size: int,
+        *,
+        algorithm: Literal["bpe", "unigram"] = "bpe",
+        symbols: Sequence[str] = (),
     ) -> Self:
-        """Learn `size` pieces, or as many as a small corpus has. The same sentences give the same bytes."""
+        """Learn `size` pieces, or as many as a small corpus has. The same sentences give the same bytes.
+
+        `symbols` are pieces that no text is ever encoded as.
+        """
         # The trainer skips a sentence that has over 4,192 bytes, or its own mark for unknown characters.
         starts = (sentence[:1000].replace("\u2585", " ") for sentence in sentences)
         corpus = [sentence for sentence in starts if sentence.strip()]
@@ -55,7 +63,7 @@ class Vocabulary:
                 model_writer=model,
                 model_type=algorithm,
                 # With fewer it fails before counting the alphabet, and it takes memory for all it is asked.
-                vocab_size=min(max(size, _RESERVED_PIECES), 2**24),
+                vocab_size=min(max(size, RESERVED_PIECES + len(symbols)), 2**24),
                 hard_vocab_limit=False,
                 byte_fallback=True,
                 normalization_rule_name="identity",
@@ -66,6 +74,7 @@ class Vocabulary:
                 eos_id=EOS,
                 num_threads=_TRAINER_THREADS,
                 minloglevel=2,
+                **({"control_symbols": list(symbols)} if symbols else {}),
             )
         except RuntimeError as error:
             if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
@@ -83,6 +92,17 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
+
+    def pieces(self) -> list[str]:
+        return self._processor.id_to_piece(list(range(len(self))))
+
+    def symbols(self) -> dict[str, int]:
+        """Those given to `learn`, with their ids."""
+        pieces = enumerate(self.pieces())
+        return {piece: index for index, piece in pieces if index > EOS and self._processor.is_control(index)}
+
+    def word_starts(self) -> list[bool]:
+        return [piece.startswith(_SPACE_MARK) for piece in self.pieces()]
 
     def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
         """The ids of each text, without BOS or EOS."""

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from pipelines.corpora.sides import base_code
 from pipelines.errors import UserError
 
 # A short sentence fits many languages, and is kept unless another is this many times as likely as its own.
@@ -12,7 +13,7 @@ ODDS = 10
 def check_languages(languages: tuple[str, str]) -> None:
     known = _identifier().labels
     for language in languages:
-        if _code(language) not in known:
+        if base_code(language) not in known:
             raise UserError(
                 f"clean.language cannot identify {language}. Turn it off; it knows {' '.join(known)}."
             )
@@ -20,11 +21,7 @@ def check_languages(languages: tuple[str, str]) -> None:
 
 def is_other_language(text: str, language: str) -> bool:
     probabilities = dict(_identifier().rank(text))
-    return max(probabilities.values()) > ODDS * probabilities[_code(language)]
-
-
-def _code(language: str) -> str:
-    return language.lower().replace("_", "-").partition("-")[0]
+    return max(probabilities.values()) > ODDS * probabilities[base_code(language)]
 
 
 @cache

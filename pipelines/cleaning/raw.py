@@ -42,12 +42,13 @@ class RawPairs:
     def __len__(self) -> int:
         return self.starts[-1]
 
-    def add(self, pairs: Iterator[Pair], progress: Callable[[int], None]) -> slice:
-        """Append a corpus, and return its rows."""
+    def add(self, pairs: Iterator[Pair], progress: Callable[[int], None], tag: str | None) -> slice:
+        """Append a corpus, and return its rows. Its `tag` is kept apart, since no rule should see it."""
         first = len(self)
         while batch := list(islice(pairs, CHUNK_PAIRS)):
             columns = dict(zip(Pair._fields, zip(*batch, strict=True), strict=True))
             table = pa.table({name: pa.array(columns[name], kind) for name, kind in _COLUMNS.items()})
+            table = table.append_column("prefix", pa.repeat(f"{tag} " if tag else "", len(table)))
             chunk = Files(self.scratch.folder)
             with chunk.writing() as folder:
                 write_table(table, folder / f"{len(self.chunks):05d}.arrow", "lz4")

@@ -26,7 +26,9 @@ def counts(facts: np.ndarray) -> dict[str, int]:
     return {"pairs_read": len(facts), "pairs_kept": by_rule[Rule.kept], **dropped}
 
 
-def tables(raw: RawPairs, facts: np.ndarray, corpora: dict[str, slice]) -> dict[str, Table]:
+def tables(
+    raw: RawPairs, facts: np.ndarray, corpora: dict[str, slice], *, parallel: bool
+) -> dict[str, Table]:
     examples = [
         (name, rule, rows.start + int(row))
         for name, rows in corpora.items()
@@ -39,7 +41,9 @@ def tables(raw: RawPairs, facts: np.ndarray, corpora: dict[str, slice]) -> dict[
         "examples": [
             {"corpus": name, "rule": rule.name, **_shown(pairs[row])} for name, rule, row in examples
         ],
-        "drift": [drift for name, rows in corpora.items() for drift in _drifts(raw, facts, name, rows)],
+        "drift": [
+            drift for name, rows in corpora.items() if parallel for drift in _drifts(raw, facts, name, rows)
+        ],
     }
 
 

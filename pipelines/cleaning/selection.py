@@ -18,9 +18,12 @@ def drop_duplicates(facts: np.ndarray) -> None:
     facts["rule"][rows[1:][(hashes[1:] == hashes[:-1]).all(axis=1)]] = Rule.duplicates
 
 
-def hold_out(facts: np.ndarray, count: int) -> np.ndarray:
+def hold_out(facts: np.ndarray, count: int, synthetic: Iterable[slice]) -> np.ndarray:
     """The rows of the distinct pairs with the lowest hashes: a sample that mostly survives added data."""
-    rows = np.flatnonzero(facts["rule"] == Rule.kept)
+    eligible = facts["rule"] == Rule.kept
+    for span in synthetic:  # a model's output is no reference
+        eligible[span] = False
+    rows = np.flatnonzero(eligible)
     distinct = rows[np.unique(facts["hash"][rows, 0], return_index=True)[1]]
     if len(distinct) <= count:
         raise UserError(

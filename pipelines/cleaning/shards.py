@@ -1,5 +1,7 @@
 """Writing the kept pairs. Shards have a fixed size, so their bytes depend on those pairs and nothing else."""
 
+from operator import add
+
 import pyarrow as pa
 
 from pipelines.cleaning.raw import Rows
@@ -16,6 +18,7 @@ def write_shard(settings: Clean, folder: Place, shard: tuple[int, list[Rows]]) -
     number, parts = shard
     raw = pa.concat_tables(part.read() for part in parts)
     columns = {side: normalised(settings, raw[side].to_pylist()) for side in PAIRS.names}
+    columns["source"] = list(map(add, raw["prefix"].to_pylist(), columns["source"]))
     written = Files(folder)
     with written.writing() as scratch:
         write_table(pa.table(columns, PAIRS), scratch / "train" / f"{number:05d}.arrow")

@@ -9,7 +9,23 @@ from gc import freeze, set_threshold
 
 import typer
 
-from pipelines.cli import gc, jobs, preview, run, score, translate, ui
+from pipelines.cli import (
+    compare,
+    export,
+    gc,
+    generate,
+    inspect,
+    jobs,
+    over_ray,
+    parse,
+    preview,
+    rescore,
+    run,
+    score,
+    sweep,
+    translate,
+    ui,
+)
 from pipelines.errors import explain
 from pipelines.interrupts import exit_status, raising_on_signals
 
@@ -23,10 +39,12 @@ app = typer.Typer(
 )
 for _command in (
     *(run.run, run.status, run.recipes, preview.preview),
-    *(translate.translate, score.evaluate, score.score),
+    *(translate.translate, rescore.rescore, parse.parse, generate.generate, export.export),
+    *(score.evaluate, score.score, compare.compare, sweep.sweep, inspect.inspect),
     *(ui.ui, jobs.submit, gc.gc),
 ):
     app.command()(_command)
+app.command(hidden=True)(over_ray.translate_chunks)
 app.add_typer(jobs.app, name="jobs")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pipelines.cli.options import JsonOption, OverridesArgument, RecipeArgument, RerunOption, UntilOption
+from pipelines.cli.run import usage
 from pipelines.errors import UserError
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def submit(
     from pipelines.store.workdir import Workdir
 
     loaded = load_recipe(recipe, overrides or [])
-    stages, again = choose_stages(until, rerun or [])
+    stages, again = choose_stages(loaded, until, rerun or [])
     jobs = Jobs(address)
     if workdir is None:
         raise UserError(
@@ -72,7 +73,7 @@ def submit(
     if as_json:
         print(json.dumps(result | {"job_id": job_id}))
     elif result.get("model"):
-        print(f"\nModel:      {result['model']}\nTranslate:  dragoman translate {result['model_uri']}")
+        print(f"\nModel:      {result['model']}\n{usage(loaded, result['model_uri'])}")
 
 
 @app.command("list")

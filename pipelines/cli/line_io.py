@@ -1,7 +1,9 @@
 """The input and output of a command that answers line by line, in a pipe or between files."""
 
+import json
 import logging
 import os
+import re
 import secrets
 import select
 import shutil
@@ -23,6 +25,12 @@ _MOST_BYTES = 2**19  # gathered before answering: enough sentences to sort into 
 _MOST_LINES = 5_000  # answered at once
 _GATHER_SECONDS = 0.02  # for a fast writer to refill the pipe
 _MOST_WARNINGS = 5
+# JSON allows these raw, but terminals obey some, and many programs end a line at others.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def json_line(value: object) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
 def open_input(path: Path) -> FileIO:

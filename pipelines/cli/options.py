@@ -1,10 +1,15 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from pipelines.errors import UserError
+from transformer.config import Sampling
+
 DEFAULT_WORKDIR = "runs"
+WIDEST_BEAM = 1_000  # memory grows with its square
 
 RecipeArgument = Annotated[str, typer.Argument(metavar="RECIPE", help="A built-in name or a YAML file.")]
 OverridesArgument = Annotated[
@@ -18,3 +23,48 @@ RerunOption = Annotated[
     list[str] | None, typer.Option("--rerun", metavar="STAGE", help="Make this stage again from scratch.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+MODEL_HELP = "A model folder, or a URI such as models:/NAME@champion."
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+DeviceOption = Annotated[str, typer.Option("--device", metavar="D", help="auto, cpu, cuda or cuda:N.")]
+InputOption = Annotated[
+    Path, typer.Option("--input", "-i", metavar="FILE", help="UTF-8 text; - is standard input.")
+]
+OutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
+]
+
+
+def _checked_beam(beam: int | None) -> int | None:
+    if beam is not None and not 1 <= beam <= WIDEST_BEAM:
+        raise UserError(f"--beam must be from 1, which is greedy search, to {WIDEST_BEAM}, not {beam}.")
+    return beam
+
+
+BeamOption = Annotated[
+    int | None,
+    typer.Option(
+        "--beam",
+        metavar="N",
+        callback=_checked_beam,
+        help="1 is greedy search. By default, the model's own beam.",
+    ),
+]
+TemperatureOption = Annotated[
+    float | None, typer.Option(metavar="T", help="Under 1 favours likely pieces. By default, 1.")
+]
+TopKOption = Annotated[int | None, typer.Option(metavar="K", help="Draw from the K likeliest pieces.")]
+TopPOption = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Draw from the likeliest pieces that hold this much probability."),
+]
+SeedOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The same seed draws the same. By default, 1.")
+]
+
+
+def sampling_from(**options: Any) -> Sampling:
+    try:
+        return Sampling(**{name: value for name, value in options.items() if value is not None})
+    except ValueError as error:
+        raise UserError(f"--{str(error).replace('_', '-')}.") from None

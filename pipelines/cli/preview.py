@@ -1,8 +1,6 @@
 """`dragoman preview`, and how any command names a corpus."""
 
-import json
 import logging
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,15 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pipelines.cli.line_io import json_line
 from pipelines.errors import UserError
 
 if TYPE_CHECKING:
     from pipelines.corpora import Corpus, Pair
 
 log = logging.getLogger(__name__)
-
-# JSON allows these raw, but terminals obey some, and many programs end a line at others.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 Paths = Annotated[
     list[str],
@@ -62,8 +58,7 @@ def preview(
         if pair.undecodable:
             skipped, first = skipped + 1, first or f"{pair.file}, line {pair.line}"
         else:
-            line = json.dumps({"source": pair.source, "target": pair.target}, ensure_ascii=False)
-            sys.stdout.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+            sys.stdout.write(json_line({"source": pair.source, "target": pair.target}))
     if skipped:
         log.warning(
             "Skipped %d pair(s) that are not valid %s, the first at %s.", skipped, named.encoding, first
@@ -84,9 +79,12 @@ def corpus_from(paths: list[str], **options: Any) -> "Corpus":
         raise UserError(f"{name}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
-def pairs_of(corpus: "Corpus", source: str, target: str, *, strict: bool) -> Iterator["Pair"]:
+def pairs_of(
+    corpus: "Corpus", source: str, target: str, *, strict: bool, task: str = "translation"
+) -> Iterator["Pair"]:
     """Fetch and read a corpus outside any run."""
-    from pipelines.corpora import mirror, obtain, read_pairs, resources
+    from pipelines.corpora import mirror, obtain, resources
+    from pipelines.tasks import TASKS
     from pipelines.terminal import terminal
 
     if source.lower() == target.lower():
@@ -98,4 +96,4 @@ def pairs_of(corpus: "Corpus", source: str, target: str, *, strict: bool) -> Ite
         for index, resource in enumerate(needed):
             with terminal.progress(resource.name) as advance:
                 files[resource.location] = obtain(resource, Path(downloads, str(index)), advance)
-        yield from read_pairs(corpus, source, target, files, strict=strict)
+        yield from TASKS[task].read(corpus, (source, target), files, strict=strict)

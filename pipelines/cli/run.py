@@ -19,6 +19,7 @@ from pipelines.cli.options import (
 
 if TYPE_CHECKING:
     from pipelines.context import Run
+    from pipelines.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -88,13 +89,18 @@ def recipes(
         print(f"{built_in:<18}{description}")
 
 
+def usage(recipe: "Recipe", uri: str) -> str:
+    command, title = recipe.task.command, "" if recipe.task.has_sources else ' "A Title"'
+    return f"{command.capitalize() + ':':<12}dragoman {command} {uri}{title}"
+
+
 def _closing_summary(this_run: "Run", result: dict[str, Any], workdir: str) -> str:
     from pipelines.terminal import printable
 
     lines = [""]
-    if evaluated := this_run.outputs.get("evaluate"):
+    if (evaluated := this_run.outputs.get("evaluate")) and this_run.recipe.task.has_sources:
         unseen = "the test set" if this_run.recipe.data.test else "the dev set"
-        lines += [f"Translations from {unseen}:"]
+        lines += [f"{'Trees' if this_run.recipe.data.task == 'parsing' else 'Translations'} from {unseen}:"]
         for example in evaluated.details["examples"]:
             lines += [f"  {example['source']}", f"    -> {example['translation']}"]
         lines += [""]
@@ -102,7 +108,7 @@ def _closing_summary(this_run: "Run", result: dict[str, Any], workdir: str) -> s
     if result["model"]:
         lines += [
             f"Model:      {result['model']}",
-            f"Translate:  dragoman translate {result['model_uri']}{option}",
+            f"{usage(this_run.recipe, result['model_uri'])}{option}",
         ]
     else:
         lines += ["Continue:   repeat the command without --until"]

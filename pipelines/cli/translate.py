@@ -1,50 +1,97 @@
 """`dragoman translate`."""
 
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import ExitStack
+from io import FileIO
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
 
-from pipelines.cli.options import DEFAULT_WORKDIR, WorkdirOption
+from pipelines.cli import options
+from pipelines.cli.line_io import STANDARD_STREAM, json_line, open_input, open_output, waiting_lines
 from pipelines.errors import UserError
-from transformer.errors import ModelError
+from transformer.config import Request
 
-WIDEST_BEAM = 1_000  # memory grows with its square
+Answers = Iterator[list[list[dict[str, Any]]]]  # groups of lines, with the fields of each line's translations
 
 
 def translate(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A model folder, or a URI such as models:/NAME@champion.")
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help=f"{options.MODEL_HELP} Several are an ensemble.")
     ],
-    input_file: Annotated[
-        Path, typer.Option("--input", "-i", metavar="FILE", help="UTF-8 text; - is standard input.")
-    ] = Path("-"),
-    output_file: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
-    ] = Path("-"),
-    beam: Annotated[
-        int | None, typer.Option(metavar="N", help="1 is greedy search. By default, the model's own beam.")
+    input_file: options.InputOption = STANDARD_STREAM,
+    output_file: options.OutputOption = STANDARD_STREAM,
+    beam: options.BeamOption = None,
+    n_best: Annotated[
+        int | None, typer.Option(metavar="N", help="Give N translations of each line, with their scores.")
     ] = None,
-    device: Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")] = "auto",
-    workdir: WorkdirOption = DEFAULT_WORKDIR,
+    sample: Annotated[bool, typer.Option("--sample", help="Draw at random instead of searching.")] = False,
+    temperature: options.TemperatureOption = None,
+    top_k: options.TopKOption = None,
+    top_p: options.TopPOption = None,
+    seed: options.SeedOption = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="A", help="Translate over Ray: HOST:PORT, auto, local, or a Jobs server's URL."),
+    ] = None,
+    device: options.DeviceOption = "auto",
+    workdir: options.WorkdirOption = options.DEFAULT_WORKDIR,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each line.")] = False,
 ) -> None:
     """Translate text: one line out for each line in."""
-    from pipelines.cli.line_io import open_input, open_output, waiting_lines
-    from pipelines.models import model_folder
+    request = _request(n_best, beam, sample, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
+    with open_input(input_file) as source, open_output(output_file, source) as output, ExitStack() as stack:
+        if address:
+            from pipelines.cli.over_ray import translated_over_ray
 
-    if beam is not None and not 1 <= beam <= WIDEST_BEAM:
-        raise UserError(f"--beam must be from 1, which is greedy search, to {WIDEST_BEAM}, not {beam}.")
-    with open_input(input_file) as source, open_output(output_file, source) as output:
-        folder = model_folder(model, workdir)
-
-        from transformer import Translator  # after the checks above, which need not wait for torch
-        from transformer.devices import find_device
-
-        try:
-            find_device(device)
-        except ModelError as error:
-            raise UserError(str(error)) from None
-        translator = Translator.load(folder, device)
-        for lines in waiting_lines(source):
-            output.writelines(f"{line}\n".encode() for line in translator.translate(lines, beam=beam))
+            lines = chain.from_iterable(waiting_lines(source))
+            found = stack.enter_context(translated_over_ray(address, models, lines, request, device, workdir))
+            answers: Answers = ([translations] for _, translations in found)
+        else:
+            answers = _translated_here(models, source, request, device, workdir)
+        number = 0
+        for group in answers:
+            for translations in group:
+                number += 1
+                output.write(
+                    _shown(number, translations, as_json=as_json, listed=n_best is not None).encode()
+                )
             output.flush()
+
+
+def _request(n_best: int | None, beam: int | None, sample: bool, **drawing: Any) -> Request:
+    if n_best is not None and not 1 <= n_best <= (beam or options.WIDEST_BEAM):
+        raise UserError(
+            f"--n-best must be from 1 to the beam, {beam or options.WIDEST_BEAM} at most, not {n_best}."
+        )
+    if not sample and (given := [name for name, value in drawing.items() if value is not None]):
+        raise UserError(f"--{given[0].replace('_', '-')} is for sampling. Add --sample, or leave it out.")
+    if sample and beam:
+        raise UserError("Sampling has no beam. Leave out --beam or --sample.")
+    return Request(n_best or 1, beam, options.sampling_from(**drawing) if sample else None)
+
+
+def _translated_here(
+    models: list[str], source: FileIO, request: Request, device: str, workdir: str
+) -> Answers:
+    from pipelines.models import model_folder
+    from transformer.folder import check_ensemble
+
+    folders = [model_folder(model, workdir) for model in models]
+    check_ensemble(folders)  # which need not wait for torch
+
+    from transformer.translator import Translator
+
+    translator, done = Translator.load_ensemble(folders, device), 0
+    for lines in waiting_lines(source):
+        yield [[each._asdict() for each in found] for found in translator.alternatives(lines, request, done)]
+        done += len(lines)
+
+
+def _shown(number: int, translations: list[dict[str, Any]], *, as_json: bool, listed: bool) -> str:
+    if as_json:
+        return json_line({"line": number, "translations": translations})
+    if listed:
+        return "".join(f"{number}\t{each['score']:.4f}\t{each['text']}\n" for each in translations)
+    return f"{translations[0]['text']}\n"

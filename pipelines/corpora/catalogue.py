@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from pipelines.corpora import sacrebleu_sets, synthetic
+from pipelines.corpora import reversal, sacrebleu_sets, synthetic
 from pipelines.corpora.parts import Part, Place, Resource
 from pipelines.errors import UserError
 
@@ -70,6 +70,11 @@ def _synthetic(split: str, name: str, source: str, target: str) -> list[Part]:
     return [Part(tuple(Place(synthetic.resource(split, language)) for language in (source, target)))]
 
 
+def _reversal(split: str, name: str, source: str, target: str) -> list[Part]:
+    _require_languages(name, source, target, reversal.LANGUAGES)
+    return [Part(tuple(Place(reversal.resource(split, language)) for language in (source, target)))]
+
+
 def _wmt14(components: Collection[str], name: str, source: str, target: str) -> list[Part]:
     other = target if source == "en" else source
     found = []
@@ -103,6 +108,7 @@ _ENTRIES: dict[str, Callable[[str, str, str], list[Part]]] = {
     "newstest2013": partial(_alias, "wmt13"),
     "newstest2014": partial(_alias, "wmt14/full"),
     **{f"synthetic/{split}": partial(_synthetic, split) for split in synthetic.SIZES},
+    **{f"reversal/{split}": partial(_reversal, split) for split in reversal.SPLITS},
 }
 
 

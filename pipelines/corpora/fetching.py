@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from pipelines.corpora import mirror, synthetic
+from pipelines.corpora import mirror, reversal, synthetic
 from pipelines.corpora.checksums import checksum_of, is_intact
 from pipelines.corpora.parts import Resource
 from pipelines.errors import UserError
@@ -48,9 +48,10 @@ def require_checksum(local: Resource, actual: str) -> None:
 
 
 def _produce(resource: Resource, partial: Path, progress: Callable[[int, int | None], None]) -> None:
-    if resource.location.startswith(synthetic.SCHEME):
-        partial.write_bytes(synthetic.content(resource))
-        return
+    for generated in (synthetic, reversal):
+        if resource.location.startswith(generated.SCHEME):
+            partial.write_bytes(generated.content(resource))
+            return
     candidates = mirror.namesakes(resource.name)
     if copy := mirror.choose(resource, candidates):
         log.info("Taking %s from %s.", resource.name, copy.parent)

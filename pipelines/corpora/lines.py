@@ -44,11 +44,14 @@ def text_of(stream: Stream, encoding: str) -> Iterator[str]:
 
 def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     """All lines of a file, compressed or not. Refuses any that does not decode."""
-    lines = list(lines_of(Stream(path, str(path)), encoding))
-    for number, line in enumerate(lines, 1):
+    return list(valid_lines_of(Stream(path, str(path)), encoding))
+
+
+def valid_lines_of(stream: Stream, encoding: str) -> Iterator[str]:
+    for number, line in enumerate(lines_of(stream, encoding), 1):
         if UNDECODABLE in line:
-            raise UserError(f"{path}, line {number}, is not valid {encoding}. Save the file as UTF-8.")
-    return lines
+            raise UserError(f"{stream}, line {number}, is not valid {encoding}. Save the file as UTF-8.")
+        yield line
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[list[str]]:

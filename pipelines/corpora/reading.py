@@ -1,13 +1,16 @@
-"""Reads a corpus of any format as one sequence of pairs."""
+"""Reads a corpus of any format as one sequence of pairs, or of lines in one language."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
-from pipelines.corpora.formats import read_part
+from pipelines.corpora.formats import holds_one_language, read_part
+from pipelines.corpora.lines import valid_lines_of
 from pipelines.corpora.locating import parts
 from pipelines.corpora.members import streams_of
 from pipelines.corpora.parts import Pair
 from pipelines.corpora.spec import Corpus
+from pipelines.corpora.streams import Stream
 from pipelines.errors import UserError
 
 MAX_UNDECODABLE_SHARE = 0.01
@@ -44,6 +47,50 @@ def read_pairs(
                     f" ({undecodable} of {count} lines are not, and the limit is {MAX_UNDECODABLE_SHARE:.0%})"
                 )
                 raise _not_decodable(first_undecodable, corpus.encoding, share)
+
+
+def read_single_files(
+    corpus: Corpus,
+    source: str,
+    target: str,
+    files: Mapping[str, Path],
+    reader: Callable[[Stream, str], Iterator[Pair]],
+) -> Iterator[Pair]:
+    """A corpus whose every file stands alone, as a treebank's do."""
+
+    def pairs() -> Iterator[Pair]:
+        for part in parts(corpus, source, target):
+            for streams in streams_of(part, source, target, files):
+                if len(streams) > 1 or part.columns or part.format not in (None, "lines"):
+                    raise UserError(
+                        f"{corpus.name} is named as a parallel corpus, and this task reads plain files. "
+                        "Give one path or pattern, without {lang}, `columns` or `format`."
+                    )
+                has_text = False
+                for pair in reader(streams[0], corpus.encoding):
+                    has_text |= bool(pair.target.strip())
+                    yield pair
+                if not has_text:
+                    raise UserError(f"{streams[0]} is empty. Give a file that holds the corpus.")
+
+    return islice(pairs(), corpus.limit)
+
+
+def read_side(
+    corpus: Corpus, source: str, target: str, files: Mapping[str, Path], side: int
+) -> Iterator[str]:
+    """The lines of plain files, or else one side of a parallel corpus: 0 for its source, 1 for its target."""
+    part = parts(corpus, source, target)[0]
+    if holds_one_language(part, streams_of(part, source, target, files)[0]):
+        return (pair.target for pair in read_single_files(corpus, source, target, files, _lines_as_targets))
+    return (
+        pair.target if side else pair.source
+        for pair in read_pairs(corpus, source, target, files, strict=False)
+    )
+
+
+def _lines_as_targets(stream: Stream, encoding: str) -> Iterator[Pair]:
+    return (Pair("", line, str(stream), n) for n, line in enumerate(valid_lines_of(stream, encoding), 1))
 
 
 def _not_decodable(pair: Pair, encoding: str, share: str = "") -> UserError:

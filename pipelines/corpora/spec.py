@@ -28,6 +28,11 @@ class Corpus(BaseModel):
     limit: int | None = Field(default=None, gt=0)
     sha256: tuple[str, ...] | None = None
     format: Format | None = None
+    # With a model here, the corpus is text in its source language, paired with its translation.
+    translated_by: str | None = Field(default=None, min_length=1)
+    beam: int | None = Field(default=None, gt=0, le=1_000)
+    sample: bool = False
+    tag: str | None = Field(default=None, pattern=r"^\S{1,30}$")  # put before each source
 
     @model_validator(mode="before")
     @classmethod
@@ -35,6 +40,16 @@ class Corpus(BaseModel):
         if isinstance(value, str | os.PathLike | list | tuple):
             return {"path": value}
         return value
+
+    @model_validator(mode="after")
+    def _options_need_a_model(self) -> "Corpus":
+        if not self.translated_by and (self.beam or self.sample or self.tag):
+            raise ValueError(
+                "beam, sample and tag are for a corpus that a model translates; set translated_by"
+            )
+        if self.beam and self.sample:
+            raise ValueError("sampling has no beam; leave out one of the two")
+        return self
 
     @field_validator("path", "member", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """The keys under `data`: the short ways to write corpora, and paths relative to whoever wrote them."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,13 @@ def set_data_key(data: dict[str, Any], names: list[str], value: Any, base: Path)
         data["dev"] = _adjusted(data.get("dev"), update, base) if adjusts else _corpus(update, base)
     else:
         data[".".join(names)] = value
+
+
+def anchored_model(name: Any, base: Path) -> Any:
+    """A model's folder is relative to whoever named it, like a corpus."""
+    if not name or not isinstance(name, str) or name.startswith("models:/") or "://" in name:
+        return name
+    return str(base.absolute() / os.path.expanduser(name))  # noqa: PTH111 - Path's raises on a name like ~old
 
 
 def _set_train(data: dict[str, Any], rest: list[str], value: Any, base: Path) -> None:
@@ -66,6 +74,8 @@ def _adjusted(corpus: Any, update: dict[str, Any], base: Path) -> Any:
 
 def _corpus(value: Any, base: Path) -> Any:
     corpus = {"path": value} if isinstance(value, str | list) else value
+    if isinstance(corpus, dict) and "translated_by" in corpus:
+        corpus = corpus | {"translated_by": anchored_model(corpus["translated_by"], base)}
     if not isinstance(corpus, dict) or "path" not in corpus:
         return corpus
     try:

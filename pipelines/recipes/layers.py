@@ -1,6 +1,7 @@
 """From a name and overrides to one recipe: what it extends, then itself, then each KEY=VALUE."""
 
 import difflib
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipelines.errors import UserError
-from pipelines.recipes.corpus_keys import set_data_key
+from pipelines.recipes.corpus_keys import anchored_model, set_data_key
 from pipelines.recipes.document import parse, read_document
 from pipelines.recipes.problems import describe, unknown_key
 from pipelines.recipes.schema import DEFAULTS, Recipe
+from pipelines.tasks import TASKS
 
 MAX_EXTENDS = 20
 _BUILT_IN = Path(__file__).parent
@@ -21,32 +23,70 @@ _STAND_INS = {"train.steps": "epochs", "train.epochs": "steps"}  # the one set l
 
 
 def built_in_recipes() -> dict[str, str]:
-    """Each name, with the comment that opens its file."""
-    files = sorted(_BUILT_IN.glob("*.yaml"))
+    return described_files(_BUILT_IN)
+
+
+def described_files(folder: Path) -> dict[str, str]:
+    """Each YAML file's name, with the comment that opens it."""
+    files = sorted(folder.glob("*.yaml"))
     return {file.stem: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for file in files}
 
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = (), *, runnable: bool = True) -> Recipe:
     path = _find(str(name), Path.cwd())
+    return build_recipe(path, read_document(path), overrides=overrides, runnable=runnable)
+
+
+def build_recipe(
+    path: Path,
+    document: dict[str, Any],
+    changes: Sequence[dict[str, Any]] = (),
+    overrides: Sequence[str] = (),
+    *,
+    runnable: bool = True,
+) -> Recipe:
+    """From the `document` that was read at `path`, with further `changes` that stand in that file too."""
     keys: dict[str, Any] = {section: {} for section in _SECTIONS}
-    for file, document in reversed(_ancestry(path)):
-        for key, value in document.items():
+    for file, layer in [*reversed(_ancestry(path, dict(document))), *((path, each) for each in changes)]:
+        for key, value in layer.items():
             _set(keys, key, value, file.parent)
     for override in overrides:
         _set(keys, *_split(override), Path.cwd())
     if keys["register"].get("name") is None:
-        keys["register"]["name"] = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:100] or "model"
+        keys["register"]["name"] = name_of(path)
+    task = TASKS.get(str(keys["data"].get("task")))
+    for key, value in task.fixed.items() if task else []:
+        section, _, name = key.partition(".")
+        keys[section].setdefault(name, value)
     try:
         recipe = Recipe.model_validate(keys)
     except ValidationError as error:
         raise UserError(describe(error)) from None
+    _check_task(recipe)
     missing = [f"data.{key}" for key in ("source", "target", "train", "dev") if not getattr(recipe.data, key)]
     if runnable and missing:
         raise UserError(
-            f"The recipe {name} does not set {', '.join(missing)}. Set them in a recipe that extends it, "
-            "or as in: data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
+            f"The recipe {path.stem} does not set {', '.join(missing)}. Set them in a recipe that extends "
+            f"it, or as in: {recipe.task.example}"
         )
     return recipe
+
+
+def name_of(path: Path) -> str:
+    return re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:100] or "model"
+
+
+def _check_task(recipe: Recipe) -> None:
+    task, written = recipe.data.task, recipe.settings(*_SECTIONS)
+    for key, value in recipe.task.fixed.items():
+        if written[key] != value:
+            raise UserError(f"With data.task={task}, {key} can only be {json.dumps(value)}. Set it to that.")
+    if recipe.task.has_sources and not recipe.model.encoder_layers:
+        raise UserError(f"For {task}, a model needs an encoder. Set model.encoder_layers to 1 or more.")
+    if task != "translation" and (recipe.evaluate.paper_bleu or recipe.evaluate.lowercased_bleu):
+        raise UserError(
+            f"With data.task={task} there is no BLEU. Leave out the keys of `evaluate` that ask for it."
+        )
 
 
 def _find(name: str, base: Path, extended_by: Path | None = None) -> Path:
@@ -64,8 +104,8 @@ def _find(name: str, base: Path, extended_by: Path | None = None) -> Path:
     )
 
 
-def _ancestry(path: Path) -> list[tuple[Path, dict[str, Any]]]:
-    layers = [(path, read_document(path))]
+def _ancestry(path: Path, document: dict[str, Any]) -> list[tuple[Path, dict[str, Any]]]:
+    layers = [(path, document)]
     while (parent := layers[-1][1].pop("extends", None)) is not None:
         child = layers[-1][0]
         if not isinstance(parent, str):
@@ -107,6 +147,10 @@ def _set(keys: dict[str, Any], dotted: str, value: Any, base: Path) -> None:
         raise UserError(unknown_key(dotted))
     elif section == "data":
         set_data_key(keys["data"], names, value, base)
+    elif dotted == "train.init_from":
+        keys["train"]["init_from"] = anchored_model(value, base)
+    elif dotted == "train.freeze" and isinstance(value, str | None):
+        keys["train"]["freeze"] = value.replace(",", " ").split() if value else []
     else:
         keys[section][names[0]] = value
         if dotted in _STAND_INS and value is not None:

@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from pipelines.corpora import Corpus
-from transformer.config import DecodeConfig, ModelConfig, TrainConfig
+from pipelines.tasks import TASKS, Task
+from transformer.config import DecodeConfig, ModelConfig, TaskName, TrainConfig
 
 
 def _matching(pattern: str, rule: str) -> AfterValidator:
@@ -50,6 +51,7 @@ class Holdout(Section):
 
 
 class Data(Section):
+    task: TaskName = "translation"
     source: Language | None = None
     target: Language | None = None
     train: list[Corpus] = []
@@ -68,6 +70,15 @@ class Data(Section):
             raise ValueError(f"source and target are both {self.source}; give two different codes")
         return self
 
+    @model_validator(mode="after")
+    def _synthetic_only_to_train_on(self) -> Self:
+        for key, corpus in self.corpora().items():
+            if corpus.translated_by and (self.task != "translation" or not key.startswith("data.train.")):
+                raise ValueError(
+                    f"{key} sets translated_by, which is only for the training data of translation"
+                )
+        return self
+
     @property
     def languages(self) -> tuple[str, str]:
         assert self.source and self.target
@@ -78,6 +89,10 @@ class Data(Section):
         named = {f"data.train.{index}": corpus for index, corpus in enumerate(self.train)}
         named |= {"data.dev": self.dev} if isinstance(self.dev, Corpus) else {}
         return named | {f"data.test.{name}": corpus for name, corpus in self.test.items()}
+
+    def translated(self) -> dict[str, Corpus]:
+        """The corpora that a model is to translate."""
+        return {key: corpus for key, corpus in self.corpora().items() if corpus.translated_by}
 
 
 class Clean(Section):
@@ -109,6 +124,13 @@ class Encode(Section):
 
 class Average(Section):
     last: Count = 5
+
+
+class Evaluate(Section):
+    paper_bleu: bool = False
+    lowercased_bleu: bool = False
+    length_step: Count = 10  # words in each band of the scores by length
+    pictures: int = Field(default=2, ge=0, le=20)  # sentences whose attention is drawn
 
 
 class Cluster(Section):
@@ -149,6 +171,7 @@ class Recipe(Section):
     train: TrainConfig = TrainConfig()
     average: Average = Average()
     decode: DecodeConfig = DecodeConfig()
+    evaluate: Evaluate = Evaluate()
     cluster: Cluster = Cluster()
     registration: Register = Field(
         default=Register(), alias="register"
@@ -158,6 +181,15 @@ class Recipe(Section):
     @property
     def name(self) -> str:
         return self.registration.name
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.data.task]
+
+    @property
+    def purpose(self) -> str:
+        translates = "Translates {} to {}.".format(*self.data.languages)
+        return translates if self.data.task == "translation" else f"A model for {self.data.task}."
 
     def as_written(self) -> dict[str, Any]:
         """Every key, in a form that loads as the same recipe."""

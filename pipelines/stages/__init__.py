@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Sequence
 
 from pipelines.errors import UserError
+from pipelines.recipes import Recipe
+from pipelines.stages.augment import Augment
 from pipelines.stages.average import Average
 from pipelines.stages.clean import Clean
 from pipelines.stages.encode import Encode
@@ -14,21 +16,24 @@ from pipelines.stages.stage import Stage
 from pipelines.stages.train import Train
 from pipelines.stages.vocab import Vocab
 
-_IN_ORDER = [Fetch(), Clean(), Vocab(), Encode(), Train(), Average(), Evaluate(), Register()]
+_IN_ORDER = [Fetch(), Augment(), Clean(), Vocab(), Encode(), Train(), Average(), Evaluate(), Register()]
 STAGES: dict[str, Stage] = {stage.name: stage for stage in _IN_ORDER}
 
 
-def choose_stages(until: str | None, rerun: Sequence[str]) -> tuple[list[Stage], list[str]]:
+def choose_stages(
+    recipe: Recipe, until: str | None = None, rerun: Sequence[str] = ()
+) -> tuple[list[Stage], list[str]]:
     """The stages to go through, and the names of those to make again."""
-    stages = _IN_ORDER[: _IN_ORDER.index(_named(until)) + 1] if until else list(_IN_ORDER)
-    again = [_named(name) for name in rerun]
-    if beyond := [stage.name for stage in again if stage not in stages]:
+    names = [stage.name for stage in _IN_ORDER if stage.applies(recipe)]
+    chosen = names[: names.index(_named(until, names)) + 1] if until else names
+    again = [_named(name, names) for name in rerun]
+    if beyond := [name for name in again if name not in chosen]:
         raise UserError(f"--rerun {beyond[0]} comes after --until {until}, and would never run. Change one.")
-    return stages, [stage.name for stage in again]
+    return [STAGES[name] for name in chosen], again
 
 
-def _named(name: str) -> Stage:
-    if name.lower() not in STAGES:
-        nearest = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, STAGES, n=1))
-        raise UserError(f"There is no stage {name!r}.{nearest} The stages are {', '.join(STAGES)}.")
-    return STAGES[name.lower()]
+def _named(name: str, names: list[str]) -> str:
+    if name.lower() not in names:
+        nearest = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, names, n=1))
+        raise UserError(f"There is no stage {name!r}.{nearest} The stages are {', '.join(names)}.")
+    return name.lower()

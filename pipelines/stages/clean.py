@@ -1,7 +1,6 @@
 """clean: read every corpus, set dev and test aside untouched, and keep the pairs worth training on."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,12 +11,13 @@ from pipelines.cleaning import report, rules, selection, shards
 from pipelines.cleaning.language import check_languages
 from pipelines.cleaning.raw import RawPairs, Rows
 from pipelines.context import Run
-from pipelines.corpora import Corpus, Pair, read_pairs
+from pipelines.corpora import Corpus, Pair
 from pipelines.errors import UserError
 from pipelines.recipes import Holdout, Recipe
+from pipelines.stages.augment import synthetic_pairs
+from pipelines.stages.fetch import corpus_settings, fetched_files
 from pipelines.stages.stage import Stage
-from pipelines.store.files import Damaged, Files, digest, sha256
-from pipelines.store.place import Place
+from pipelines.store.files import Files, digest
 from pipelines.store.shelf import Output
 from pipelines.terminal import terminal
 from pipelines.texts import HeldOut
@@ -30,20 +30,23 @@ PLOT = "lengths.png"
 class Clean(Stage):
     name = "clean"
     source = ("pipelines/stages/clean.py", "pipelines/cleaning", "pipelines/corpora", "transformer/text.py")
-    needs = ("fetch",)
+
+    def needed(self, recipe: Recipe) -> tuple[str, ...]:
+        return ("fetch", "augment") if recipe.data.translated() else ("fetch",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
         settings = recipe.settings("data", "clean", without=("data.train", "data.dev", "data.test"))
         for key, corpus in recipe.data.corpora().items():
-            options = corpus.model_dump(mode="json", exclude_defaults=True, exclude={"path", "sha256"})
-            options |= {"path": corpus.path} if corpus.in_catalogue else {}
-            settings |= {f"{key}.{option}": value for option, value in options.items()}
+            settings |= corpus_settings(key, corpus)
         if isinstance(recipe.data.dev, Holdout):
             settings["data.dev.holdout"] = recipe.data.dev.holdout
         return settings
 
     def inputs(self, run: Run) -> dict[str, str]:
-        return run.outputs["fetch"].details["sha256"]
+        synthetic = run.outputs.get("augment")
+        return run.outputs["fetch"].details["sha256"] | (
+            {"the synthetic pairs": synthetic.digest()} if synthetic else {}
+        )
 
     def make(self, run: Run, output: Output) -> None:
         data, settings = run.recipe.data, run.recipe.clean
@@ -60,7 +63,8 @@ class Clean(Stage):
         if settings.duplicates:
             selection.drop_duplicates(facts)
         if isinstance(data.dev, Holdout):
-            pairs = raw.look_up(selection.hold_out(facts, data.dev.holdout).tolist()).values()
+            synthetic = [span for span, corpus in zip(spans, data.train, strict=True) if corpus.translated_by]
+            pairs = raw.look_up(selection.hold_out(facts, data.dev.holdout, synthetic).tolist()).values()
             sets[DEV] = HeldOut([pair["source"] for pair in pairs], [[pair["target"]] for pair in pairs])
         if settings.overlap:
             selection.drop_overlap(facts, settings, sets.values())
@@ -84,10 +88,11 @@ class Clean(Stage):
         corpora = {
             f"{corpus.name} (data.train.{index})": spans[index] for index, corpus in enumerate(data.train)
         }
+        tables = report.tables(raw, facts, corpora, parallel=data.task == "translation")
         with output.writing() as folder:
             for name, held_out in sets.items():
                 held_out.write(folder / name)
-            (folder / "report.json").write_text(json.dumps(report.tables(raw, facts, corpora), indent=1))
+            (folder / "report.json").write_text(json.dumps(tables, indent=1))
             report.plot_lengths(facts, data.languages, folder / PLOT)
         output.details["training_rows"] = len(rows)
         raw.scratch.folder.remove()
@@ -125,30 +130,20 @@ def _read_training_corpora(run: Run, raw: RawPairs) -> list[slice]:
             raw.add(
                 _pairs(run, f"data.train.{index}", strict=False),
                 lambda n: advance(n, None, f"{n:,} pairs read"),
+                corpus.tag,
             )
-            for index in range(len(run.recipe.data.train))
+            for index, corpus in enumerate(run.recipe.data.train)
         ]
 
 
 def _held_out(run: Run, key: str) -> HeldOut:
-    pairs = list(_pairs(run, key, strict=True))
-    return HeldOut([pair.source for pair in pairs], [[pair.target, *pair.more_references] for pair in pairs])
+    return HeldOut.of(_pairs(run, key, strict=True))
 
 
 def _pairs(run: Run, key: str, *, strict: bool) -> Iterator[Pair]:
-    """A corpus's pairs, from the very bytes that the output's key names."""
-    fetched = run.outputs["fetch"]
-    paths = {file: file.obtain(run.workdir) for file in run.corpus_files if file.corpus == key}
-    for file, path in paths.items():
-        if file.sha256(path) != fetched.details["sha256"][file.label]:
-            shutil.rmtree(run.workdir.download(file.fingerprint))
-            raise Damaged(fetched.folder, f"{path} has changed since it was downloaded")
-    locations = {file.resource.location: path for file, path in paths.items()}
-    yield from read_pairs(
-        run.recipe.data.corpora()[key], *run.recipe.data.languages, locations, strict=strict
-    )
-    for file, path in paths.items():
-        if file.resource.is_local and sha256(Place(str(path))) != file.fingerprint:
-            raise UserError(
-                f"{path} changed while it was being read. Repeat the command once it is complete."
-            )
+    recipe, corpus = run.recipe, run.recipe.data.corpora()[key]
+    if corpus.translated_by:
+        yield from synthetic_pairs(run, key)
+    else:
+        with fetched_files(run, key) as files:
+            yield from recipe.task.read(corpus, recipe.data.languages, files, strict=strict)

@@ -24,7 +24,13 @@ class Encode(Stage):
     needs = ("clean", "vocab")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
-        return recipe.settings("encode") | normalisation_settings(recipe)
+        window = {} if recipe.task.has_sources else {"model.max_positions": recipe.model.max_positions}
+        return (
+            recipe.settings("encode")
+            | normalisation_settings(recipe)
+            | {"data.task": recipe.data.task}
+            | window
+        )
 
     def inputs(self, run: Run) -> dict[str, str]:
         return {
@@ -61,23 +67,24 @@ def normalisation_settings(recipe: Recipe) -> dict[str, bool]:
 def _encode_shard(recipe: Recipe, vocab: Files, folder: Place, text: Files) -> tuple[Files, dict[str, int]]:
     [name] = text.files
     vocabulary = read_vocabulary(vocab)
+    encode = partial(recipe.task.encode, vocabulary, model=recipe.model)
     if name == DEV:
         dev = HeldOut.read(text, DEV)
-        sides = dev.sources, [references[0] for references in dev.references]
-        sources, targets = (vocabulary.encode(normalised(recipe.clean, side)) for side in sides)
+        sources, targets = encode(
+            normalised(recipe.clean, dev.sources), normalised(recipe.clean, dev.targets)
+        )
         counts = {"dev_pairs": len(sources)}
     else:
         table = read_table(text, name)
-        sources, targets = (vocabulary.encode(table[side].to_pylist()) for side in ("source", "target"))
+        sources, targets = encode(table["source"].to_pylist(), table["target"].to_pylist())
+        read = len(sources)
         if limit := recipe.encode.max_tokens:
-            rows = [
-                row for row in range(len(table)) if len(sources[row]) <= limit and len(targets[row]) <= limit
-            ]
+            rows = [row for row in range(read) if len(sources[row]) <= limit and len(targets[row]) <= limit]
             sources, targets = [sources[row] for row in rows], [targets[row] for row in rows]
         counts = {
-            "pairs_read": len(table),
+            "pairs_read": read,
             "pairs_kept": len(sources),
-            "dropped/max_tokens": len(table) - len(sources),
+            "dropped/max_tokens": read - len(sources),
         }
         # As the model counts them: with one end-of-sentence token each.
         counts["source_tokens"] = sum(map(len, sources)) + len(sources)

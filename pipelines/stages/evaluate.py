@@ -1,73 +1,86 @@
-"""evaluate: translate each test set over the cluster, and score it with sacreBLEU."""
+"""evaluate: answer each test set and the dev set over the cluster, and score them by the task's metric."""
 
 import json
-import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipelines.context import Run
 from pipelines.model_parts import ModelParts, model_settings
 from pipelines.recipes import Recipe
+from pipelines.scoring import LABELS, labelled
+from pipelines.scoring.by_length import plot_by_length, score_by_length
+from pipelines.shared_models import decodes_on_gpu, load_shared, share
 from pipelines.stages.clean import DEV, TEST
 from pipelines.stages.stage import Stage
-from pipelines.store.files import digest
+from pipelines.store.files import Files, digest
 from pipelines.store.shelf import Output
+from pipelines.tasks import Task
 from pipelines.texts import HeldOut
 from pipelines.tracking.report import Report
 
-if TYPE_CHECKING:
-    from transformer.translator import Translator
-
-# Fixed, so that a sentence shares its batch with the same others on any cluster.
-CHUNK_LINES = 500
 TABLE = "translations.json"
 TABLE_ROWS = 3_500  # for each set; the .hyp files have every line
-
-_loaded: dict[str, "Translator"] = {}  # a Ray worker keeps its model from one chunk to the next
+PICTURES = "pictures/"
+_PICTURED_WORDS = range(5, 16)  # enough to show something, and few enough to read
 
 
 class Evaluate(Stage):
     name = "evaluate"
-    source = ("pipelines/stages/evaluate.py", "pipelines/scoring.py", "transformer")
+    source = ("pipelines/stages/evaluate.py", "pipelines/scoring", "pipelines/tasks", "transformer")
     needs = ("clean", "vocab", "average")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
-        return model_settings(recipe)
+        return model_settings(recipe) | recipe.settings("evaluate")
 
     def inputs(self, run: Run) -> dict[str, str]:
-        sets = {
-            f"the set {name}": run.outputs["clean"].files[file].sha256 for name, file in _sets(run).items()
-        }
+        files = run.outputs["clean"].files
+        sets = {f"the set {name}": files[file].sha256 for name, file in set_files(run.recipe).items()}
         return {"the averaged weights": run.outputs["average"].id, **sets}
 
     def make(self, run: Run, output: Output) -> None:
-        from pipelines.scoring import score
-
-        sets = {name: HeldOut.read(run.outputs["clean"], file) for name, file in _sets(run).items()}
-        translations = _translate_all(run, sets)
-        table = []
+        recipe, task, language = run.recipe, run.recipe.task, run.recipe.data.languages[1]
+        sets = {name: HeldOut.read(run.outputs["clean"], file) for name, file in set_files(recipe).items()}
+        scratch, parts = output.folder / "scratch", ModelParts.of(run)
+        model = parts.shared_at(scratch / "model")
+        answers = _answer_all(run, model, sets)
+        scores = {
+            name: task.score(answers[name], rows, language, recipe.evaluate) for name, rows in sets.items()
+        }
+        if run.parent:  # decoded in the same way, so that only the weights differ
+            parent = replace(parts, weights=share(run.parent.folder, scratch / "parent")).shared_at(
+                scratch / "before"
+            )
+            for name, before in _answer_all(run, parent, sets).items():
+                scores[name].metrics[f"{task.headline}_before"] = task.headline_score(
+                    before, sets[name], language
+                )
+        for name, found in scores.items():
+            output.metrics.update({f"{name}/{metric}": value for metric, value in found.metrics.items()})
+        output.details["scores"] = [{"set": name, **found.as_json()} for name, found in scores.items()]
+        dev = list(sets)[-1]
+        output.details["dev"] = {
+            "digest": digest([recipe.data.task, sets[dev].sources, sets[dev].references]),
+            "score": scores[dev].metrics[task.headline],
+        }
         with output.writing() as folder:
-            for name, held_out in sets.items():
-                lines = translations[name]
+            for name, lines in answers.items():
                 (folder / f"{name}.hyp").write_bytes("".join(f"{line}\n" for line in lines).encode())
-                scores = score(lines, held_out.references, run.recipe.data.target)
-                output.metrics.update({f"{name}/bleu": scores.bleu, f"{name}/chrf": scores.chrf})
-                output.details.setdefault("scores", []).append({"set": name, **scores._asdict()})
-                table += [
-                    {"set": name, "source": source, "reference": references[0], "translation": line}
-                    for source, references, line in zip(
-                        held_out.sources, held_out.references, lines[:TABLE_ROWS], strict=False
-                    )
-                ]
-            (folder / TABLE).write_text(json.dumps(table, indent=1))
-        output.details["examples"] = [row for row in table if 0 < len(row["source"]) < 120][:3]
+            if task.has_sources:
+                _describe(recipe, sets, answers, folder, output)
+        if recipe.evaluate.pictures:
+            draw = partial(_draw, model, Files(output.folder))
+            output.files |= run.spread("pictures", draw, [_pictured(recipe, sets[dev])])[0].files
+        scratch.remove()
 
     def summary(self, output: Output) -> str:
-        return "; ".join(
-            f"{row['set']}: BLEU {row['bleu']:.2f}, chrF {row['chrf']:.2f}"
-            for row in output.details["scores"]
-        )
+        def scores(row: dict[str, Any]) -> list[str]:
+            before = [f"{row[name]:.2f} before" for name in row if name.endswith("_before")]
+            headline, *others = labelled(row)
+            return [f"{headline} ({before[0]})" if before else headline, *others]
+
+        return "; ".join(f"{row['set']}: {', '.join(scores(row))}" for row in output.details["scores"])
 
     def report(self, run: Run, output: Output) -> Report:
         scores = output.details["scores"]
@@ -78,41 +91,74 @@ class Evaluate(Stage):
         }
         return Report(
             metrics=metrics,
-            tables={"scores": scores, "translations": json.loads(output.read(TABLE))},
-            files=output.only(*(f"{row['set']}.hyp" for row in scores)),
+            tables={
+                "scores": scores,
+                "by_length": output.details.get("by_length", []),
+                "translations": json.loads(output.read(TABLE)) if TABLE in output.files else [],
+            },
+            files=output.only(PICTURES, *(f"{row['set']}.hyp" for row in scores)),
             tags={f"{row['set']}/signature": row["signature"] for row in scores},
         )
 
 
-def _sets(run: Run) -> dict[str, str]:
-    """Each set's file in the output of `clean`. Without a test set, dev is scored."""
-    return {name: f"{TEST}{name}.arrow" for name in run.recipe.data.test} or {"dev": DEV}
+def set_files(recipe: Recipe) -> dict[str, str]:
+    """Each set's file in the output of `clean`. The dev set is last, and yields its name to a test set."""
+    dev = "dev"
+    while dev in recipe.data.test:
+        dev += "_"
+    return {name: f"{TEST}{name}.arrow" for name in recipe.data.test} | {dev: DEV}
 
 
-def _translate_all(run: Run, sets: dict[str, HeldOut]) -> dict[str, list[str]]:
+def _answer_all(run: Run, model: Files, sets: dict[str, HeldOut]) -> dict[str, list[str]]:
     run.start_ray()
-    from cluster.capacity import present_nodes
-
-    gpu = run.recipe.cluster.device != "cpu" and any(node.gpus for node in present_nodes())
-    starts = [(name, first) for name in sets for first in range(0, len(sets[name].sources), CHUNK_LINES)]
-    chunks = [sets[name].sources[first : first + CHUNK_LINES] for name, first in starts]
-    translate = partial(_translate, ModelParts.of(run), "cuda" if gpu else "cpu")
-    translations: dict[str, list[str]] = {name: [] for name in sets}
-    for (name, _), lines in zip(starts, run.spread("evaluate", translate, chunks, gpu=gpu), strict=True):
-        translations[name] += lines
-    return translations
+    task, gpu = run.recipe.task, decodes_on_gpu(run.recipe.cluster.device)
+    chunks = [(name, chunk) for name, rows in sets.items() for chunk in rows.chunks(task.chunk)]
+    found = run.spread("evaluate", partial(_answer, task, model, gpu), [rows for _, rows in chunks], gpu=gpu)
+    answers: dict[str, list[str]] = {name: [] for name in sets}
+    for (name, _), lines in zip(chunks, found, strict=True):
+        answers[name] += lines
+    return answers
 
 
-def _translate(parts: ModelParts, device: str, lines: list[str]) -> list[str]:
-    import torch
+def _answer(task: Task, model: Files, gpu: bool, rows: HeldOut) -> list[str]:
+    return task.answer(load_shared([model], gpu), rows)
 
-    from transformer.translator import Translator
 
-    key = digest([parts.weights.digest(), parts.vocabulary.digest(), parts.recipe.as_written(), device])
-    if key not in _loaded:
-        _loaded.clear()
-        torch.set_num_threads(1)  # each task has one core
-        with tempfile.TemporaryDirectory() as folder:
-            parts.write(Path(folder))
-            _loaded[key] = Translator.load(folder, device)
-    return _loaded[key].translate(lines)
+def _describe(
+    recipe: Recipe, sets: dict[str, HeldOut], answers: dict[str, list[str]], folder: Path, output: Output
+) -> None:
+    """The answers beside their sources, and the scores by length."""
+    table = [
+        {"set": name, "source": source, "reference": reference, "translation": line}
+        for name, rows in sets.items()
+        for source, reference, line in zip(
+            rows.sources, rows.targets, answers[name][:TABLE_ROWS], strict=False
+        )
+    ]
+    (folder / TABLE).write_text(json.dumps(table, indent=1))
+    output.details["examples"] = [row for row in table if 0 < len(row["source"]) < 120][:3]
+    bands = {name: score_by_length(recipe, answers[name], rows) for name, rows in sets.items()}
+    output.details["by_length"] = [{"set": name, **band} for name in bands for band in bands[name]]
+    if recipe.evaluate.pictures:
+        (folder / PICTURES).mkdir()
+        plot_by_length({"": bands}, LABELS[recipe.task.headline], folder / PICTURES / "by_length.png")
+
+
+def _pictured(recipe: Recipe, dev: HeldOut) -> list[str]:
+    if not recipe.task.has_sources:
+        return [
+            " ".join(text.split()[: _PICTURED_WORDS[-1]]) for text in dev.targets[: recipe.evaluate.pictures]
+        ]
+    texts = sorted(filter(str.strip, dev.sources), key=lambda text: len(text.split()) not in _PICTURED_WORDS)
+    return texts[: recipe.evaluate.pictures]
+
+
+def _draw(model: Files, pictures: Files, sentences: list[str]) -> Files:
+    from pipelines.pictures import Inspector
+
+    with model.reading() as folder, pictures.writing() as destination:
+        inspector = Inspector(folder)
+        inspector.draw_positions(destination / PICTURES)
+        for number, sentence in enumerate(filter(inspector.can_draw, sentences), 1):
+            inspector.draw_attention(sentence, destination / PICTURES, f"sentence-{number}-", kinds=1)
+    return pictures

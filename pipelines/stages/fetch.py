@@ -2,11 +2,18 @@
 
 import json
 import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pipelines.context import Run
+from pipelines.corpora import Corpus
+from pipelines.errors import UserError
 from pipelines.recipes import Recipe
 from pipelines.stages.stage import Stage
+from pipelines.store.files import Damaged, sha256
+from pipelines.store.place import Place
 from pipelines.store.shelf import Output
 from pipelines.tracking.report import Report
 
@@ -42,3 +49,28 @@ class Fetch(Stage):
 
     def report(self, run: Run, output: Output) -> Report:
         return Report(tables={"files": json.loads(output.read("files.json"))})
+
+
+@contextmanager
+def fetched_files(run: Run, key: str) -> Iterator[dict[str, Path]]:
+    """A corpus's files by location. Before and after the block, they have the bytes that were fetched."""
+    fetched = run.outputs["fetch"]
+    paths = {file: file.obtain(run.workdir) for file in run.corpus_files if file.corpus == key}
+    for file, path in paths.items():
+        if file.sha256(path) != fetched.details["sha256"][file.label]:
+            shutil.rmtree(run.workdir.download(file.fingerprint))
+            raise Damaged(fetched.folder, f"{path} has changed since it was downloaded")
+    yield {file.resource.location: path for file, path in paths.items()}
+    for file, path in paths.items():
+        if file.resource.is_local and sha256(Place(str(path))) != file.fingerprint:
+            raise UserError(
+                f"{path} changed while it was being read. Repeat the command once it is complete."
+            )
+
+
+def corpus_settings(key: str, corpus: Corpus, without: Collection[str] = ()) -> dict[str, Any]:
+    """How a corpus is read. Its files and its model count by their content, among a stage's inputs."""
+    unhashed = {"path", "sha256", "translated_by", *without}
+    options = corpus.model_dump(mode="json", exclude_defaults=True, exclude=unhashed)
+    options |= {"path": corpus.path} if corpus.in_catalogue else {}
+    return {f"{key}.{option}": value for option, value in options.items()}

@@ -3,12 +3,14 @@
 from typing import Any
 
 from pipelines.context import Run
+from pipelines.model_card import model_card
 from pipelines.model_parts import ModelParts, model_settings
 from pipelines.models import MODEL_FOLDER
 from pipelines.recipes import Recipe
 from pipelines.stages.stage import Stage
 from pipelines.store.shelf import Output
 from pipelines.tracking.report import Report
+from transformer.folder import CARD_FILE
 
 
 class Register(Stage):
@@ -38,8 +40,11 @@ class Register(Stage):
 
         with output.writing() as folder:
             ModelParts.of(run).write(folder / MODEL_FOLDER)
-            version = publish(run, folder / MODEL_FOLDER, output)
+            (folder / MODEL_FOLDER / CARD_FILE).write_text(model_card(run), encoding="utf-8")
+            version, is_champion = publish(run, folder / MODEL_FOLDER, output)
         output.metrics["version"] = version
+        output.details["made_champion"] = is_champion
+        output.details["mlflow_run_id"] = run.tracker.run_id
         output.details["uri"] = f"models:/{run.recipe.name}/{version}"
         output.details["store"] = run.store.label
         output.details["needs"] = {
@@ -47,7 +52,7 @@ class Register(Stage):
         }
 
     def summary(self, output: Output) -> str:
-        return output.details["uri"]
+        return output.details["uri"] + (", made champion" if output.details.get("made_champion") else "")
 
     def report(self, run: Run, output: Output) -> Report:
         return Report(tags={"model": output.details["uri"]})

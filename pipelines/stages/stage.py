@@ -17,6 +17,12 @@ class Stage(ABC):
     needs: ClassVar[tuple[str, ...]] = ()  # the stages whose outputs it reads
     format: ClassVar[int] = 1
 
+    def applies(self, recipe: Recipe) -> bool:
+        return True
+
+    def needed(self, recipe: Recipe) -> tuple[str, ...]:
+        return self.needs
+
     @abstractmethod
     def settings(self, recipe: Recipe) -> dict[str, Any]:
         """The recipe keys that decide the output."""

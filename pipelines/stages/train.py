@@ -5,7 +5,10 @@ import math
 from typing import Any
 
 from pipelines.context import Run
+from pipelines.lineage import PARENT
 from pipelines.recipes import Recipe
+from pipelines.scoring import labelled
+from pipelines.shared_models import share
 from pipelines.stages.clean import DEV
 from pipelines.stages.stage import Stage
 from pipelines.store.checkpoints import Checkpoints, step_of
@@ -13,6 +16,7 @@ from pipelines.store.shelf import Output
 from pipelines.store.workdir import Workdir
 from pipelines.tracking.report import Report
 from pipelines.training.messages import Job
+from transformer.folder import WEIGHTS_FILE
 
 # These change how a training runs or reports, not what it computes.
 EXECUTION_KEYS = [
@@ -30,14 +34,14 @@ class Train(Stage):
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
         unused = ["train.steps"] if recipe.train.epochs else []
-        return recipe.settings("model", "train", without=EXECUTION_KEYS + unused)
+        return recipe.settings("model", "train", without=[*EXECUTION_KEYS, *unused, PARENT])
 
     def inputs(self, run: Run) -> dict[str, str]:
         return {
             "the encoded pairs": run.outputs["encode"].digest(),
             "the vocabulary": run.outputs["vocab"].digest(),
             "the dev set": run.outputs["clean"].only(DEV).digest(),
-        }
+        } | ({"the weights to start from": run.parent.settings.sha256[WEIGHTS_FILE]} if run.parent else {})
 
     def objection(self, run: Run, output: Output) -> str | None:
         training = run.workdir.trainings.newest(self.training_key(run))
@@ -62,6 +66,7 @@ class Train(Stage):
 
     def make(self, run: Run, output: Output) -> None:
         from cluster.session import joins_a_cluster
+        from pipelines.tracking.registry import origin
         from pipelines.training.driver import Driver
 
         key = self.training_key(run)
@@ -75,6 +80,7 @@ class Train(Stage):
                 shards=run.outputs["encode"].only(""),
                 vocabulary=run.outputs["vocab"].only(""),
                 dev_text=run.outputs["clean"].only(DEV),
+                parent=share(run.parent.folder, output.folder / "parent") if run.parent else None,
                 checkpoints=checkpoints,
                 pinned_steps=self._steps_of_finished_runs(run, training),
                 trace_folder=output.folder / TRACE,
@@ -88,6 +94,9 @@ class Train(Stage):
                 (folder / HISTORY).write_text(json.dumps(ended.history))
             table = checkpoints.table(ended.step)
 
+        if run.parent and job.parent:
+            job.parent.folder.remove()
+            output.details["models"] = origin(run.store, run.parent, PARENT)
         if driver.trace:
             output.files |= {f"{TRACE}/{name}": stored for name, stored in driver.trace.files.items()}
         output.details.update(
@@ -103,7 +112,7 @@ class Train(Stage):
         metrics = output.metrics
         early = " (stopped early)" if output.details["reason"] == "early_stop" else ""
         speed = f" at {speed:,.0f} tokens/s" if (speed := metrics["tokens_per_second"]) else ""
-        dev = f"dev loss {metrics['dev/loss']:.3f}, BLEU {metrics['dev/bleu']:.1f}"
+        dev = ", ".join([f"dev loss {metrics['dev/loss']:.3f}", *labelled(metrics, "dev/", digits=1)])
         return f"{metrics['steps']:,} steps{early}{speed}; {dev}"
 
     def report(self, run: Run, output: Output) -> Report:
@@ -112,6 +121,7 @@ class Train(Stage):
             metrics={name: output.metrics[name] for name in ("steps", "parameters", "tokens_per_second")},
             tables={"checkpoints": output.details["checkpoints"]},
             files=output.only(TRACE),
+            tags=output.details.get("models", {}),
         )
 
     def _begin_or_continue(self, run: Run, key: str) -> Output:

@@ -12,6 +12,7 @@ from pipelines.stages.clean import TRAIN
 from pipelines.stages.stage import Stage
 from pipelines.store.files import Files
 from pipelines.store.shelf import Output
+from pipelines.tasks import Task
 from pipelines.texts import read_table
 from transformer.folder import VOCABULARY_FILE
 from transformer.vocabulary import Vocabulary
@@ -25,14 +26,24 @@ class Vocab(Stage):
     needs = ("clean",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
-        return recipe.settings("vocab")
+        return {} if recipe.train.init_from else recipe.settings("vocab") | {"data.task": recipe.data.task}
 
     def inputs(self, run: Run) -> dict[str, str]:
+        if run.parent:
+            return {"the vocabulary to start from": run.parent.settings.sha256[VOCABULARY_FILE]}
         return {"the kept training pairs": run.outputs["clean"].only(TRAIN).digest()}
 
     def make(self, run: Run, output: Output) -> None:
+        if run.parent:
+            vocabulary = Vocabulary.load(run.parent.folder / VOCABULARY_FILE)
+            with output.writing() as folder:
+                vocabulary.save(folder / VOCABULARY_FILE)
+            output.metrics.update(size=len(vocabulary), sentences=0)
+            return
         cleaned, settings = run.outputs["clean"], run.recipe.vocab
-        learn = partial(_learn, settings, cleaned.only(TRAIN), cleaned.details["training_rows"])
+        learn = partial(
+            _learn, settings, run.recipe.task, cleaned.only(TRAIN), cleaned.details["training_rows"]
+        )
         [(files, size, sentences)] = run.spread("vocab", learn, [Files(output.folder)])
         output.files |= files.files
         output.metrics.update(size=size, sentences=sentences)
@@ -42,23 +53,31 @@ class Vocab(Stage):
             )
 
     def summary(self, output: Output) -> str:
-        return f"{output.metrics['size']:,} pieces from {output.metrics['sentences']:,} sentences"
+        origin = f"{count:,} sentences" if (count := output.metrics["sentences"]) else "train.init_from"
+        return f"{output.metrics['size']:,} pieces from {origin}"
 
 
 def read_vocabulary(output: Files) -> Vocabulary:
     return Vocabulary(output.read(VOCABULARY_FILE))
 
 
-def _learn(settings: schema.Vocab, shards: Files, pairs: int, output: Files) -> tuple[Files, int, int]:
+def _learn(
+    settings: schema.Vocab, task: Task, shards: Files, pairs: int, output: Files
+) -> tuple[Files, int, int]:
     count = min(pairs, (settings.sample + 1) // 2)
     rows = np.sort(np.random.default_rng(settings.seed).choice(pairs, count, replace=False))
     sentences: list[str] = []
+    symbols: set[str] = set()
     for name in shards.files:
         table = read_table(shards, name)
         sample = table.take(rows[(rows >= 0) & (rows < len(table))])
-        sentences += sample["source"].to_pylist() + sample["target"].to_pylist()
+        sources, targets = sample["source"].to_pylist(), sample["target"].to_pylist()
+        sentences += task.vocabulary_text(sources, targets)
+        symbols.update(task.symbols(targets))
         rows -= len(table)
-    vocabulary = Vocabulary.learn(sentences, settings.size, algorithm=settings.algorithm)
+    vocabulary = Vocabulary.learn(
+        sentences, settings.size, algorithm=settings.algorithm, symbols=sorted(symbols)
+    )
     with output.writing() as folder:
         vocabulary.save(folder / VOCABULARY_FILE)
     return output, len(vocabulary), len(sentences)

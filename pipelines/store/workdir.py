@@ -1,5 +1,7 @@
 """The layout of a workdir."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +46,11 @@ class Workdir:
         return Shelf(self.root / "checkpoints")
 
     @property
+    def translations(self) -> Place:
+        """Holds a folder for each bulk translation until it is finished."""
+        return self.root / "translations"
+
+    @property
     def downloads(self) -> Path:
         """Readers need real files, so beside an S3 workdir downloads stay on the driver's disk."""
         return (self.root.local or node_cache()) / "downloads"
@@ -57,6 +64,14 @@ class Workdir:
 
     def hold(self, name: str) -> Hold:
         return Hold(self.root / "holds" / name)
+
+    @contextmanager
+    def working_on(self, name: str, what: str) -> Iterator[None]:
+        """Keeps others from the same work, and `gc` from the workdir."""
+        with self.hold(f"run-{name}").held(what):
+            with self.hold("gc").held("the workdir for `dragoman gc`"):
+                pass  # any later gc sees our hold, and deletes nothing
+            yield
 
     def hold_names(self) -> list[str]:
         return [place.name for place in (self.root / "holds").children()]

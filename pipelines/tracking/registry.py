@@ -1,5 +1,6 @@
 """MLflow's model registry: publishing a model folder, and finding one again."""
 
+import logging
 import re
 import shutil
 import tempfile
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import transformer
 from pipelines.errors import UserError
-from pipelines.models import MODEL_FOLDER
+from pipelines.models import MODEL_FOLDER, GivenModel
 from pipelines.store.shelf import Output, load
 from pipelines.tracking.store import Store
+from transformer.folder import WEIGHTS_FILE
 
 if TYPE_CHECKING:
     from mlflow.entities import LoggedModel
@@ -19,8 +21,12 @@ if TYPE_CHECKING:
 
     from pipelines.context import Run
 
+log = logging.getLogger(__name__)
+
 ALIAS = "champion"
 OUTPUT = "dragoman.output"  # on a version: the output of `register` that it was published from
+# Also on a version: a checksum of its weights, a digest of its dev set, and its headline score on that.
+WEIGHTS, DEV_SET, DEV_SCORE = (f"dragoman.{name}" for name in ("weights", "dev_set", "dev_score"))
 _REQUIREMENTS = ("mlflow", "torch", "numpy", "safetensors", "sentencepiece", "psutil")
 _LOADER = Path(__file__).with_name("dragoman_model.py")
 
@@ -30,12 +36,28 @@ def holds(store: Store, name: str, output: Output) -> bool:
     return version is not None and version.tags.get(OUTPUT) == output.id
 
 
-def publish(run: "Run", folder: Path, output: Output) -> int:
-    """Register `folder` with its scores, move the alias to it, and return its version number."""
+def publish(run: "Run", folder: Path, output: Output) -> tuple[int, bool]:
+    """Register `folder` with its scores. Returns its version number, and whether it became the champion."""
     with tempfile.TemporaryDirectory() as scratch, run.store.explaining():
         package = Path(scratch, "package")
         _package(folder, package)
-        return run.tracker.writer.now(lambda: _publish(run, package, output))
+        version = run.tracker.writer.now(lambda: _publish(run, package, output))
+        with run.workdir.hold("champion").held("the choice of a champion"):
+            objection = run.tracker.writer.now(lambda: _challenge(run, version))
+    if objection:
+        log.info("%s@%s is not moved: %s.", run.recipe.name, ALIAS, objection)
+    return int(version.version), not objection
+
+
+def origin(store: Store, model: GivenModel, key: str) -> dict[str, str]:
+    """Tags for the model that a recipe's `key` named: its weights, and any version and run that it has."""
+    weights = model.settings.sha256[WEIGHTS_FILE]  # verified against the file, and so plain hexadecimal
+    with store.explaining():
+        versions = store.client.search_model_versions(f"tags.`{WEIGHTS}` = '{weights}'")
+    tags = {f"{key}.weights": weights}
+    if first := min(versions, key=lambda version: version.creation_timestamp, default=None):
+        tags |= {key: f"models:/{first.name}/{first.version}", f"{key}.run_id": str(first.run_id)}
+    return tags
 
 
 def locate(store: Store, uri: str, scratch: Path) -> Path:
@@ -112,14 +134,12 @@ def _package(folder: Path, package: Path) -> None:
         shutil.rmtree(compiled)
 
 
-def _publish(run: "Run", package: Path, output: Output) -> int:
+def _publish(run: "Run", package: Path, output: Output) -> "ModelVersion":
     from mlflow.exceptions import MlflowException
 
     client, name = run.store.client, run.recipe.name
     try:
-        client.create_registered_model(
-            name, description="Translates {} to {}.".format(*run.recipe.data.languages)
-        )
+        client.create_registered_model(name, description=run.recipe.purpose)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
@@ -129,13 +149,30 @@ def _publish(run: "Run", package: Path, output: Output) -> int:
         tags = {OUTPUT: output.id} | {
             key: f"{value:.2f}" for key, value in run.outputs["evaluate"].metrics.items()
         }
+        dev = run.outputs["evaluate"].details["dev"]
+        tags |= {DEV_SET: dev["digest"], DEV_SCORE: repr(dev["score"])}
+        tags |= {WEIGHTS: run.outputs["average"].files[WEIGHTS_FILE].sha256}
         versions = [
             client.create_model_version(
                 name, model.artifact_location, run.tracker.run_id, tags, model_id=model.model_id
             )
         ]
-    client.set_registered_model_alias(name, ALIAS, versions[0].version)
-    return int(versions[0].version)
+    return client.get_model_version(name, versions[0].version)
+
+
+def _challenge(run: "Run", version: "ModelVersion") -> str | None:
+    """Move the alias to `version`, or say why not."""
+    client, name = run.store.client, run.recipe.name
+    holder = client.get_registered_model(name).aliases.get(ALIAS)
+    if holder and str(holder) != str(version.version):
+        champion = client.get_model_version(name, holder).tags
+        if champion.get(DEV_SET) != version.tags[DEV_SET]:
+            return f"version {holder} was scored on another dev set. To move it yourself, use MLflow's page"
+        ours, theirs = float(version.tags[DEV_SCORE]), float(champion[DEV_SCORE])
+        if not (ours < theirs if run.recipe.task.lower_is_better else ours > theirs):
+            return f"on the dev set, version {holder} scores {theirs:.2f} and this one {ours:.2f}"
+    client.set_registered_model_alias(name, ALIAS, version.version)
+    return None
 
 
 def _log_model(run: "Run", package: Path) -> "LoggedModel":

@@ -27,7 +27,9 @@ PARENT = "mlflow.parentRunId"
 class Tracker:
     """Methods return at once unless they say otherwise: `Writer` makes the calls."""
 
-    def __init__(self, store: Store, recipe: Recipe, identity: str, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, store: Store, recipe: Recipe, identity: str, params: Mapping[str, Any], tags: Mapping[str, str]
+    ) -> None:
         self._store, self._client = store, store.client
         self._recipe, self._identity, self._params = recipe, identity, params
         self._published: dict[str, tuple[Output, Callable[[], Report]]] = {}
@@ -38,6 +40,8 @@ class Tracker:
             self._run = self._find_or_create(recipe.name, {IDENTITY: identity})
         self._status_before = self._run.status
         self.writer = Writer(store, recipe.cluster.wait)
+        self._tags = tags
+        self.writer.later(lambda: self._run.set_tags(tags))
 
     @property
     def run_id(self) -> str:
@@ -115,7 +119,9 @@ class Tracker:
         self._run.set_status("RUNNING")
         self._run.set_params(self._params)
         later_keys = self._recipe.settings("average", "decode", "cluster")  # tags, since these may change
-        self._run.set_tags(provenance.tags() | later_keys | {"dragoman.workdir": str(self._store.workdir)})
+        self._run.set_tags(
+            provenance.tags() | later_keys | dict(self._tags) | {"dragoman.workdir": str(self._store.workdir)}
+        )
         if "dragoman.error" in self._run.tags:
             self._run.set_tags({"dragoman.error": ""})
         self._client.log_text(self.run_id, redact(as_yaml(self._recipe.as_written())), "recipe.yaml")

@@ -9,6 +9,7 @@ from cluster.capacity import place
 from cluster.errors import ClusterError
 from cluster.training import Restarting, Workers
 from pipelines.interrupts import deferring_signals
+from pipelines.scoring import labelled
 from pipelines.store.checkpoints import step_of
 from pipelines.store.files import Files
 from pipelines.terminal import Advance, terminal
@@ -75,8 +76,9 @@ class Driver:
                 advance(step, total, ", ".join(filter(None, notes)))
             case Recorded(step, metrics):
                 self._tracker.curves([(step, metrics)])
-                if "dev/bleu" in metrics:
-                    self._dev_note = f"dev BLEU {metrics['dev/bleu']:.1f}"
+                if "dev/loss" in metrics:
+                    scores = labelled(metrics, "dev/", digits=1) or [f"loss {metrics['dev/loss']:.3f}"]
+                    self._dev_note = f"dev {scores[0]}"
             case Saved(checkpoints):
                 self._restarts = 0
                 self._tracker.checkpoints(checkpoints)

@@ -17,6 +17,7 @@ class Job:
     shards: Files
     vocabulary: Files
     dev_text: Files
+    parent: Files | None  # the model to start from
     checkpoints: Checkpoints
     pinned_steps: frozenset[int]
     trace_folder: Place

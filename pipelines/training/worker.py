@@ -12,20 +12,19 @@ import torch.distributed as dist
 
 from cluster.channel import Channel
 from pipelines.errors import UserError
-from pipelines.scoring import bleu
 from pipelines.stages.clean import DEV, TRAIN
 from pipelines.stages.vocab import read_vocabulary
 from pipelines.store.files import Damaged, Files
 from pipelines.terminal import OUR_LOGGERS
 from pipelines.texts import HeldOut
 from pipelines.training.messages import Ended, Fatal, Job, Notice, Progress, Recorded, Saved, Started, Traced
-from transformer.checkpoint import Checkpoint
+from transformer.checkpoint import Checkpoint, read_tensors
 from transformer.config import DecodeConfig
 from transformer.errors import ModelError, TrainingError
+from transformer.folder import WEIGHTS_FILE
 from transformer.model import Transformer
 from transformer.shards import Pairs
 from transformer.training import total_steps, train
-from transformer.translator import Translator
 from transformer.workers import Workers
 
 PROGRESS_SECONDS = 0.2
@@ -59,7 +58,12 @@ def _train(job: Job, channel: Channel, device: torch.device) -> None:
             channel.send(Started(step, last_step, workers.count, name, list(history)))
         hooks = _Hooks(job, channel)
         size, dev = len(hooks.vocabulary), Pairs([folder / DEV])
-        outcome = train(recipe.model, recipe.train, size, pairs, dev, hooks, device=device, resume=resume)
+        weights = None
+        if job.parent and not resume:
+            weights = read_tensors(stack.enter_context(job.parent.reading()) / WEIGHTS_FILE)
+        outcome = train(
+            recipe.model, recipe.train, size, pairs, dev, hooks, device=device, resume=resume, weights=weights
+        )
     if workers.rank == 0:
         channel.send(
             Ended(
@@ -100,11 +104,13 @@ class _Hooks:
         self.channel.send(Recorded(step, metrics))
 
     def score(self, model: Transformer) -> dict[str, float]:
-        recipe = self.job.recipe
-        count, decode = recipe.train.validation_sentences, DecodeConfig(beam=recipe.train.validation_beam)
-        translator = Translator(model, self.vocabulary, decode, recipe.clean.normalisation)
-        translations = translator.translate(self._dev.sources[:count])
-        return {"dev/bleu": bleu(translations, self._dev.references[:count], recipe.data.target)}
+        recipe, task = self.job.recipe, self.job.recipe.task
+        if not task.has_sources:  # there is nothing to decode, and the loss is the score
+            return {}
+        rows = self._dev.part(slice(recipe.train.validation_sentences))
+        decode = DecodeConfig(beam=recipe.train.validation_beam, extra_length=task.validation_extra_length)
+        answers = task.answer(task.kind()(model, self.vocabulary, decode, recipe.clean.normalisation), rows)
+        return {f"dev/{task.headline}": task.headline_score(answers, rows, recipe.data.languages[1])}
 
     def save(self, checkpoint: Checkpoint) -> None:
         job, recipe = self.job, self.job.recipe

@@ -70,7 +70,7 @@ def train_and_score(corpus, plain):
     model = Transformer(recipe.model, len(vocabulary)).eval()
     model.load_state_dict(hooks.checkpoint.weights)
     sources, references = text["val"]
-    found = beam_search(model, vocabulary.encode(sources), recipe.decode)
+    found = [best for [best] in beam_search([model], vocabulary.encode(sources), recipe.decode)]
     bleu = sacrebleu.corpus_bleu(vocabulary.decode([best.pieces for best in found]), [references]).score
     return {"bleu": bleu, "perplexity": outcome.history[-1][1]["dev/perplexity"], "seconds": seconds}
 

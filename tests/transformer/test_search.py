@@ -13,7 +13,7 @@ from transformer.cache import CachedDecoder
 from transformer.config import DecodeConfig, ModelConfig
 from transformer.model import Transformer
 from transformer.packing import pack
-from transformer.search import beam_search, length_penalty
+from transformer.search import length_penalty
 from transformer.vocabulary import BOS, EOS
 
 FIRST_WORD = EOS + 1
@@ -35,6 +35,10 @@ def random_model(vocab_size, seed=0, eos_bias=0.0, **sizes):
     eos = model.embedding.weight[EOS]
     last_norm.bias += eos_bias * eos / eos.square().sum()
     return model
+
+
+def beam_search(model, sources, config):
+    return [best for [best] in search.beam_search([model], sources, config)]
 
 
 def uncached_logits(model, source, prefixes):
@@ -78,7 +82,15 @@ def random_sources(vocab_size, lengths, seed=0):
     return [torch.randint(FIRST_WORD, vocab_size, (n,), generator=generator).tolist() for n in lengths]
 
 
-@pytest.mark.parametrize("sizes", [{}, {"norm": "pre"}, {"heads": 3, "d_k": 4, "d_v": 6}])
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {},
+        {"norm": "pre", "positions": "fraction"},
+        {"heads": 3, "d_k": 4, "d_v": 6, "positions": "rotary"},
+        {"encoder_layers": 0, "positions": "learned", "position_mode": "concat", "max_positions": 30},
+    ],
+)
 @pytest.mark.parametrize("beam", [1, 3])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["sparse", "masked"])
 def test_cached_decoding_equals_uncached_through_reordering_dropping_and_growth(sizes, beam, dtype):

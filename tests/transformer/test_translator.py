@@ -97,13 +97,13 @@ def test_batches_searched_side_by_side_come_back_in_order(translator, request):
 def test_an_interrupt_stops_the_other_workers_in_mid_batch(translator, two_workers, monkeypatch):
     beam_search, started, finished = search_batches.beam_search, threading.Event(), []
 
-    def search(model, sources, config, abandoned):
+    def search(models, sources, *options):
         if len(sources[0]) > MOST_PIECES // 3:  # the first batch
             assert started.wait(30)
             raise KeyboardInterrupt
         started.set()
-        assert abandoned.wait(30)
-        finished.append(beam_search(model, sources, config, abandoned))
+        assert options[-1].wait(30)
+        finished.append(beam_search(models, sources, *options))
 
     monkeypatch.setattr(search_batches, "beam_search", search)
     with pytest.raises(KeyboardInterrupt):
@@ -179,7 +179,7 @@ def test_segments_are_cut_between_words_and_only_when_too_long():
 
 @pytest.mark.parametrize("lines", ["one string", [b"bytes"], [None]])
 def test_what_is_not_lines_of_text_is_refused(translator, lines):
-    with pytest.raises(TypeError, match="translate takes"):
+    with pytest.raises(TypeError, match="lines"):
         translator.translate(lines)
 
 

@@ -66,6 +66,13 @@ def read_part(
     return read_two_files(in_order(streams, source, target), options, part.format)
 
 
+def holds_one_language(part: Part, streams: tuple[Stream, ...]) -> bool:
+    """For text that a model is to translate, where a lone file of no known format is taken as lines."""
+    return (
+        len(streams) == 1 and not part.columns and (part.format or _format_of(streams[0])) in (None, "lines")
+    )
+
+
 def _format_of(stream: Stream) -> Format | None:
     if stream.suffix in _CONVERT_TO:
         raise UserError(f"{stream}: {stream.suffix} is not read. Save it as {_CONVERT_TO[stream.suffix]}.")

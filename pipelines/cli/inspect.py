@@ -1,0 +1,33 @@
+"""`dragoman inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipelines.cli import options
+from pipelines.errors import UserError
+
+
+def inspect(
+    model: options.ModelArgument,
+    sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="What the model reads.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to draw.")] = Path(
+        "inspect"
+    ),
+    workdir: options.WorkdirOption = options.DEFAULT_WORKDIR,
+) -> None:
+    """Draw a model's attention for each layer and head, and its table of positions."""
+    from pipelines.models import model_folder
+
+    folder = model_folder(model, workdir)
+
+    from pipelines.pictures import MOST_PIECES, Inspector
+    from pipelines.terminal import printable
+    from transformer.trained import valid_lines
+
+    inspector, [sentence] = Inspector(folder), valid_lines([sentence])
+    if not inspector.can_draw(sentence):
+        raise UserError(f"The sentence is blank or too long to draw. Give one of 1 to {MOST_PIECES} pieces.")
+    pictures = [*inspector.draw_attention(sentence, output), inspector.draw_positions(output)]
+    print(printable(inspector.answer(sentence)), *pictures, sep="\n")

@@ -1,0 +1,26 @@
+"""`dragoman parse`."""
+
+from pipelines.cli import options
+from pipelines.cli.line_io import STANDARD_STREAM, open_input, open_output, waiting_lines
+
+
+def parse(
+    model: options.ModelArgument,
+    input_file: options.InputOption = STANDARD_STREAM,
+    output_file: options.OutputOption = STANDARD_STREAM,
+    beam: options.BeamOption = None,
+    device: options.DeviceOption = "auto",
+    workdir: options.WorkdirOption = options.DEFAULT_WORKDIR,
+) -> None:
+    """Print a constituency tree for each line of words."""
+    from pipelines.models import model_folder
+
+    with open_input(input_file) as source, open_output(output_file, source) as output:
+        folder = model_folder(model, workdir)
+
+        from transformer.parser import Parser
+
+        parser = Parser.load(folder, device)
+        for lines in waiting_lines(source):
+            output.writelines(f"{tree}\n".encode() for tree in parser.parse(lines, beam=beam))
+            output.flush()

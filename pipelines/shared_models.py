@@ -1,0 +1,50 @@
+"""A model in the workdir, where the tasks on any node can load it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipelines.store.files import Files, digest
+from pipelines.store.place import Place
+from pipelines.tasks import TASKS
+from transformer.folder import MODEL_FILES, read_settings
+
+if TYPE_CHECKING:
+    from transformer.trained import Trained
+
+_loaded: dict[str, "Trained"] = {}  # a Ray worker keeps its model from one task to the next
+
+
+def share(model: Path, place: Place) -> Files:
+    files = Files(place)
+    with files.writing() as folder:
+        for name in MODEL_FILES:
+            shutil.copyfile(model / name, folder / name)
+    return files
+
+
+def load_shared(models: Sequence[Files], gpu: bool) -> "Trained":
+    """In a Ray task. Several models are an ensemble."""
+    import torch
+
+    from transformer.translator import Translator
+
+    key, device = digest([gpu, *(files.digest() for files in models)]), "cuda" if gpu else "cpu"
+    if key not in _loaded:
+        _loaded.clear()
+        torch.set_num_threads(1)  # each task has one core
+        with ExitStack() as stack:
+            first, *others = [stack.enter_context(files.reading()) for files in models]
+            kind = TASKS[read_settings(first).task].kind()
+            _loaded[key] = (
+                Translator.load_ensemble([first, *others], device) if others else kind.load(first, device)
+            )
+    return _loaded[key]
+
+
+def decodes_on_gpu(device: str) -> bool:
+    from cluster.capacity import present_nodes
+
+    return device != "cpu" and any(node.gpus for node in present_nodes())

@@ -1,0 +1,105 @@
+"""Running a sweep's runs side by side: a thread for each, on one Ray."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
+
+from pipelines.context import Run
+from pipelines.errors import explain
+from pipelines.interrupts import deferring_signals, stop_if_asked
+from pipelines.runner import execute, prepare_loaded
+from pipelines.shipping import pack_code
+from pipelines.stages.stage import Stage
+from pipelines.store.workdir import Workdir
+from pipelines.survey import survey
+from pipelines.sweeps.plan import Sweep, Variant
+from pipelines.terminal import terminal
+
+log = logging.getLogger(__name__)
+
+LAST_STAGE = "evaluate"  # a study registers nothing
+
+
+@dataclass
+class Trial:
+    """One variant with one seed."""
+
+    variant: Variant
+    seed: int | None
+    run: Run | None = None  # unless its recipe was refused
+    stages: tuple[Stage, ...] = ()
+    state: str = "not run"  # or cached, ran, failed
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.variant.name if self.seed is None else f"{self.variant.name}, seed {self.seed}"
+
+
+def plan_trials(sweep: Sweep, workdir: Workdir) -> list[Trial]:
+    """Each knows whether the workdir has its result already."""
+    seeds: list[int | None] = [*sweep.seeds] or [None]
+    trials = [Trial(variant, seed) for variant in sweep.variants for seed in seeds]
+    for trial in trials:
+        try:
+            run, stages = prepare_loaded(sweep.recipe(trial.variant, trial.seed), workdir, LAST_STAGE)
+        except Exception as error:
+            if (message := explain(error)) is None:
+                raise
+            trial.state, trial.error = "failed", message
+        else:
+            trial.run, trial.stages = run, tuple(stages)
+            trial.state = "cached" if survey(run, stages)[LAST_STAGE].output else "not run"
+    return trials
+
+
+def run_trials(trials: list[Trial], parallel: int | None) -> None:
+    with deferring_signals():
+        for trial in trials:
+            if trial.state == "cached":  # only to show it in MLflow
+                _attempt(trial)
+    missing = [trial for trial in trials if trial.state == "not run"]
+    if not missing:
+        return
+    from cluster.session import ray_session
+
+    with ray_session(pack_code):
+        parallel = _share_cluster([trial.run for trial in missing if trial.run], parallel)
+        log.info("Running %d of %d runs, %d at a time.", len(missing), len(trials), parallel)
+        # Its threads are daemons, so a second interrupt need not wait for them.
+        with deferring_signals(), ThreadPool(parallel) as pool:
+            pool.map(_attempt, missing, chunksize=1)
+
+
+def _share_cluster(runs: list[Run], parallel: int | None) -> int:
+    """Give each run one worker unless its recipe asks for more, and an equal share of the cores."""
+    from cluster.capacity import cpus_each, present_nodes
+
+    nodes = present_nodes()
+    widest = max((run.recipe.cluster.workers or (1, 1))[1] for run in runs)
+    gpus = sum(node.gpus for node in nodes) if any(run.recipe.cluster.device != "cpu" for run in runs) else 0
+    room = gpus or sum(node.cpus for node in nodes) // max(run.recipe.cluster.cores or 1 for run in runs)
+    parallel = min(parallel or max(room // widest, 1), len(runs))
+    for run in runs:
+        cluster = run.recipe.cluster
+        share = {
+            "workers": cluster.workers or (1, 1),
+            "cores": cluster.cores or cpus_each(nodes, parallel * widest),
+        }
+        run.recipe = run.recipe.model_copy(update={"cluster": cluster.model_copy(update=share)})
+    return parallel
+
+
+def _attempt(trial: Trial) -> None:
+    """A failure, even a bug, is this trial's alone."""
+    assert trial.run
+    with terminal.speaking_for(trial.name), suppress(KeyboardInterrupt):  # the main thread raises it again
+        try:
+            stop_if_asked()
+            stages = execute(trial.run, list(trial.stages))["stages"].values()
+            trial.state = "ran" if any(stage["state"] == "ran" for stage in stages) else "cached"
+        except Exception as error:
+            trial.state, trial.error = "failed", explain(error) or f"{type(error).__name__}: {error}"
+            log.debug("The run failed", exc_info=True)
+            log.warning("This run failed, and the others go on. %s", trial.error)

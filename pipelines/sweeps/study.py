@@ -1,0 +1,80 @@
+"""A whole sweep: its runs under one parent in MLflow, and its table and plots there and in the workdir."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pipelines.store.files import Files, digest
+from pipelines.store.workdir import Workdir
+from pipelines.sweeps.plan import Sweep
+from pipelines.sweeps.plots import draw_plots
+from pipelines.sweeps.running import Trial, plan_trials, run_trials
+from pipelines.sweeps.table import cells_of, rows_of
+from pipelines.tracking.logged_run import LoggedRun, milliseconds
+from pipelines.tracking.store import Store
+from pipelines.tracking.tracker import PARENT
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_SWEEP = "dragoman.sweep"
+
+
+def conduct(sweep: Sweep, workdir: Workdir, only: Sequence[str], parallel: int | None) -> dict[str, Any]:
+    """Returns the object that `sweep --json` prints. Its table has all the runs that the workdir holds."""
+    variants, store = sweep.chosen(only), Store(workdir)
+    trials = plan_trials(sweep, workdir)
+    for trial in trials:
+        if trial.error and trial.variant in variants:
+            log.warning("%s cannot run, and the others go on. %s", trial.name, trial.error)
+        elif trial.error:
+            trial.state, trial.error = "not run", None
+    chosen = [trial for trial in trials if trial.variant in variants or trial.state == "cached"]
+    with store.explaining():
+        parent = _parent_run(sweep, store)
+        parent.set_status("RUNNING")
+    for trial in chosen:
+        if trial.run:
+            trial.run.tags = {PARENT: parent.id, "mlflow.runName": trial.name}
+    status = "FAILED"
+    try:
+        run_trials(chosen, parallel)
+        status = "FAILED" if any(trial.error for trial in chosen) else "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        raise
+    finally:
+        with store.explaining():
+            result = _publish(sweep, trials, store, parent)
+            parent.set_status(status)
+    return result
+
+
+def _parent_run(sweep: Sweep, store: Store) -> LoggedRun:
+    """The same one for as long as the name and the overrides stay the same."""
+    experiment = store.experiment_id(sweep.recipe().tracking.experiment)
+    workdir = None if store.file else str(store.workdir)
+    tags = {_SWEEP: digest([sweep.name, sorted(sweep.overrides), workdir])[:16]}
+    found = LoggedRun.find(store.client, experiment, tags)
+    return found or LoggedRun(store.client, store.client.create_run(experiment, None, tags, sweep.name))
+
+
+def _publish(sweep: Sweep, trials: list[Trial], store: Store, parent: LoggedRun) -> dict[str, Any]:
+    rows, files = rows_of(sweep, trials), Files(store.workdir.root / "sweeps" / sweep.name)
+    result = {"sweep": sweep.name, "mlflow_run_id": parent.id, "dir": str(files.folder), "variants": rows}
+    files.folder.remove()
+    with files.writing() as folder:
+        (folder / "results.json").write_text(json.dumps({"format": FORMAT, **result}, indent=1))
+        draw_plots(rows, folder)
+        store.client.log_artifacts(parent.id, str(folder))
+    parent.add_table("table.json", list(cells_of(rows)))
+    metrics = {
+        f"{re.sub(r'[^A-Za-z0-9_-]+', '_', row['name'])[:200]}/{name}": row[name]
+        for row in rows
+        if row["seeds"]
+        for name in (row["metric"], "perplexity")
+    }
+    parent.set_metrics(metrics, milliseconds())
+    return result

@@ -1,0 +1,98 @@
+"""A sweep's result: a row for each variant, with the mean and the spread over its seeds."""
+
+from collections import defaultdict
+from statistics import fmean, stdev
+from typing import Any
+
+from pipelines.scoring import LABELS
+from pipelines.sweeps.plan import Sweep
+from pipelines.sweeps.running import Trial
+from pipelines.terminal import duration
+
+Row = dict[str, Any]
+
+_BAR_CELLS = 12
+_SHORT = {"perplexity": "PPL", "paper_bleu": "paper-style BLEU"}
+_MEANS = ("perplexity", "parameters", "flops", "seconds")
+
+
+def rows_of(sweep: Sweep, trials: list[Trial]) -> list[Row]:
+    rows = []
+    for variant in sweep.variants:
+        own = [trial for trial in trials if trial.variant is variant]
+        runs = [_run(trial) for trial in own]
+        row: Row = {"name": variant.name, "panel": "/".join(variant.parts[:-1]), "label": variant.parts[-1]}
+        if done := [run for run in runs if "metric" in run]:
+            metric = done[0]["metric"]
+            scores = [run[metric] for run in done]
+            row |= {"metric": metric, "set": done[0]["set"], metric: fmean(scores)}
+            row |= {f"{metric}_spread": stdev(scores) if len(scores) > 1 else None}
+            row |= {name: fmean(run[name] for run in done) for name in _MEANS}
+            row |= {"by_length": _mean_bands([run.pop("by_length") for run in done])}
+        rows.append(
+            row | {"seeds": len(done), "published": sweep.published.get(variant.name, {}), "runs": runs}
+        )
+    return rows
+
+
+def _run(trial: Trial) -> Row:
+    row: Row = {"seed": trial.seed, "state": trial.state, "error": trial.error}
+    if trial.run is None or trial.state not in ("ran", "cached"):
+        return row
+    trained, evaluated = trial.run.outputs["train"], trial.run.outputs["evaluate"]
+    metric, scores = trial.run.recipe.task.headline, evaluated.details["scores"][0]
+    return row | {
+        "seed": trial.run.recipe.train.seed,
+        "mlflow_run_id": trial.run.tracker.run_id if hasattr(trial.run, "tracker") else None,
+        "metric": metric,
+        "set": scores["set"],
+        metric: scores[metric],
+        "perplexity": trained.metrics["dev/perplexity"],
+        "parameters": trained.metrics["parameters"],
+        "flops": trained.metrics["flops"],
+        "seconds": trained.manifest.seconds,
+        "by_length": [
+            band for band in evaluated.details.get("by_length", []) if band["set"] == scores["set"]
+        ],
+    }
+
+
+def _mean_bands(seeds: list[list[Row]]) -> list[Row]:
+    scores = defaultdict(list)
+    for band in (band for bands in seeds for band in bands):
+        scores[band["words"]].append(band["score"])
+    return [band | {"score": fmean(scores[band["words"]])} for band in seeds[0]]
+
+
+def metric_label(rows: list[Row]) -> str:
+    return " or ".join(dict.fromkeys(LABELS[row["metric"]] for row in rows if row["seeds"])) or "BLEU"
+
+
+def cells_of(rows: list[Row]) -> list[dict[str, str]]:
+    """As text, for the terminal and for MLflow's page."""
+    label, table = metric_label(rows), []
+    best = max((row[row["metric"]] for row in rows if row["seeds"]), default=0) or 1
+    for row in rows:
+        failed = sum(run["state"] == "failed" for run in row["runs"])
+        cells = {"Variant": row["name"], "Seeds": f"{row['seeds']}{f', {failed} failed' if failed else ''}"}
+        cells |= dict.fromkeys(["PPL", label, "Plot", "Params", "FLOPs", "Time"], "")
+        if row["seeds"]:
+            score, spread = row[row["metric"]], row[f"{row['metric']}_spread"]
+            cells |= {
+                "PPL": f"{row['perplexity']:.2f}",
+                label: f"{score:.2f}{'' if spread is None else f' ± {spread:.2f}'}",
+                "Plot": "█" * round(_BAR_CELLS * score / best),
+                "Params": f"{row['parameters'] / 1e6:.2f}M",
+                "FLOPs": f"{row['flops']:.1e}",
+                "Time": duration(row["seconds"]),
+            }
+        elif not failed:
+            cells[label] = "not run"
+        if any(each["published"] for each in rows):
+            cells["Published"] = ", ".join(_figure(*item) for item in row["published"].items())
+        table.append(cells)
+    return table
+
+
+def _figure(name: str, value: float) -> str:
+    return f"{value / 1e6:g}M" if name == "parameters" else f"{(LABELS | _SHORT).get(name, name)} {value:g}"

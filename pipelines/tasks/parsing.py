@@ -1,0 +1,65 @@
+"""Constituency parsing (section 6.3): treebanks, scored by EVALB's rules."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pipelines.corpora import Corpus, Pair
+from pipelines.corpora.formats.treebank import read_treebank
+from pipelines.corpora.reading import read_single_files
+from pipelines.scoring import Scores, brackets
+from pipelines.tasks.task import NO_CLEANING, NO_LIMITS, Ids, Task
+from transformer.trees import Tree
+
+if TYPE_CHECKING:
+    from pipelines.recipes.schema import Evaluate
+    from pipelines.texts import HeldOut
+    from transformer.config import ModelConfig
+    from transformer.parser import Parser
+    from transformer.vocabulary import Vocabulary
+
+
+class Parsing(Task):
+    headline = "f1"
+    command = "parse"
+    example = "data.train=train.tree data.dev=dev.tree data.test=test.tree"
+    fixed: ClassVar[dict[str, Any]] = {"data.source": "text", "data.target": "tree"} | NO_CLEANING | NO_LIMITS
+    validation_extra_length = 300
+
+    def read(
+        self, corpus: Corpus, languages: tuple[str, str], files: Mapping[str, Path], *, strict: bool
+    ) -> Iterator[Pair]:
+        return read_single_files(corpus, *languages, files, read_treebank)
+
+    def vocabulary_text(self, sources: list[str], targets: list[str]) -> list[str]:
+        return sources
+
+    def symbols(self, targets: list[str]) -> list[str]:
+        from transformer.linearisation import learnable, symbols_of
+
+        return symbols_of(learnable(Tree.parse(text)) for text in targets)
+
+    def encode(
+        self, vocabulary: "Vocabulary", sources: list[str], targets: list[str], model: "ModelConfig"
+    ) -> tuple[Ids, Ids]:
+        from transformer.linearisation import Linearisation, learnable
+
+        form = Linearisation(vocabulary)
+        pairs = [form.encode(learnable(Tree.parse(text))) for text in targets]
+        return [source for source, _ in pairs], [target for _, target in pairs]
+
+    def kind(self) -> type["Parser"]:
+        from transformer.parser import Parser
+
+        return Parser
+
+    def answer(self, model: "Parser", rows: "HeldOut", beam: int | None = None) -> list[str]:
+        return model.parse(rows.sources, beam=beam)
+
+    def score(self, answers: list[str], rows: "HeldOut", language: str, extras: "Evaluate") -> Scores:
+        golds = list(map(Tree.parse, rows.targets))
+        scores = brackets.score(list(map(Tree.parse, answers)), golds)
+        baseline = brackets.score(list(map(brackets.right_branching, golds)), golds).metrics
+        return scores | Scores(
+            {f"right_branching_{name}": baseline[name] for name in baseline if "f1" in name}, {}
+        )

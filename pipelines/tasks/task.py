@@ -1,0 +1,67 @@
+"""What a task is: a reader, a way to turn text into pairs of ids, and a metric."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pipelines.corpora import Corpus, Pair
+
+if TYPE_CHECKING:
+    from pipelines.recipes.schema import Evaluate
+    from pipelines.scoring import Scores
+    from pipelines.texts import HeldOut
+    from transformer.config import ModelConfig
+    from transformer.trained import Trained
+    from transformer.vocabulary import Vocabulary
+
+Ids = list[list[int]]
+
+# A sentence and its tree, or a text with no source, are no translations, and must stay exactly as read.
+NO_CLEANING = {f"clean.{rule}": False for rule in ("unicode", "whitespace", "copies", "language")}
+NO_LIMITS = {"clean.max_words": None, "clean.max_ratio": None}
+
+
+class Task(ABC):
+    headline: ClassVar[str]  # the metric that models are chosen by
+    lower_is_better: ClassVar[bool] = False
+    command: ClassVar[str]  # that puts a model to work
+    example: ClassVar[str]  # of the overrides that name its data
+    fixed: ClassVar[dict[str, Any]] = {}  # recipe keys that can have no other value
+    has_sources: ClassVar[bool] = True
+    validation_extra_length: ClassVar[int] = 50
+    chunk: ClassVar[int] = 500  # rows answered at once; fixed, so that batches are the same on any cluster
+
+    @abstractmethod
+    def read(
+        self, corpus: Corpus, languages: tuple[str, str], files: Mapping[str, Path], *, strict: bool
+    ) -> Iterator[Pair]: ...
+
+    @abstractmethod
+    def vocabulary_text(self, sources: list[str], targets: list[str]) -> list[str]:
+        """The sentences to learn pieces from."""
+
+    def symbols(self, targets: list[str]) -> list[str]:
+        """Pieces that the vocabulary needs besides."""
+        return []
+
+    @abstractmethod
+    def encode(
+        self, vocabulary: "Vocabulary", sources: list[str], targets: list[str], model: "ModelConfig"
+    ) -> tuple[Ids, Ids]: ...
+
+    @abstractmethod
+    def kind(self) -> type["Trained"]:
+        """The class that runs its models."""
+
+    @abstractmethod
+    def answer(self, model: Any, rows: "HeldOut", beam: int | None = None) -> list[str]:
+        """A line for each row, by a model of its `kind`."""
+
+    @abstractmethod
+    def score(self, answers: list[str], rows: "HeldOut", language: str, extras: "Evaluate") -> "Scores": ...
+
+    def headline_score(self, answers: list[str], rows: "HeldOut", language: str) -> float:
+        from pipelines.recipes.schema import Evaluate
+
+        return self.score(answers, rows, language, Evaluate()).metrics[self.headline]

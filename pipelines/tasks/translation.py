@@ -1,0 +1,58 @@
+"""Translation: parallel corpora, scored by sacreBLEU."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipelines.corpora import Corpus, Pair, read_pairs
+from pipelines.scoring import Scores
+from pipelines.tasks.task import Ids, Task
+
+if TYPE_CHECKING:
+    from pipelines.recipes.schema import Evaluate
+    from pipelines.texts import HeldOut
+    from transformer.config import ModelConfig
+    from transformer.translator import Translator
+    from transformer.vocabulary import Vocabulary
+
+
+class Translation(Task):
+    headline = "bleu"
+    command = "translate"
+    example = "data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
+
+    def read(
+        self, corpus: Corpus, languages: tuple[str, str], files: Mapping[str, Path], *, strict: bool
+    ) -> Iterator[Pair]:
+        return read_pairs(corpus, *languages, files, strict=strict)
+
+    def vocabulary_text(self, sources: list[str], targets: list[str]) -> list[str]:
+        return sources + targets
+
+    def encode(
+        self, vocabulary: "Vocabulary", sources: list[str], targets: list[str], model: "ModelConfig"
+    ) -> tuple[Ids, Ids]:
+        return vocabulary.encode(sources), vocabulary.encode(targets)
+
+    def kind(self) -> type["Translator"]:
+        from transformer.translator import Translator
+
+        return Translator
+
+    def answer(self, model: "Translator", rows: "HeldOut", beam: int | None = None) -> list[str]:
+        return model.translate(rows.sources, beam=beam)
+
+    def score(self, answers: list[str], rows: "HeldOut", language: str, extras: "Evaluate") -> Scores:
+        from pipelines.scoring import tokenised, translations
+
+        scores = translations.score(answers, rows.references, language)
+        if extras.paper_bleu:
+            scores |= tokenised.paper_bleu(answers, rows.references, language)
+        if extras.lowercased_bleu:
+            scores |= tokenised.lowercased_bleu(answers, rows.references, language)
+        return scores
+
+    def headline_score(self, answers: list[str], rows: "HeldOut", language: str) -> float:
+        from pipelines.scoring.translations import bleu
+
+        return bleu(answers, rows.references, language)

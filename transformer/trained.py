@@ -1,0 +1,76 @@
+"""A trained model with its vocabulary and settings: what translating, parsing and writing start from."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import ClassVar, Self
+
+import torch
+
+from transformer.checkpoint import read_tensors, shapes
+from transformer.config import DecodeConfig, ModelConfig, TaskName
+from transformer.devices import find_device, has_bf16, reuse_freed_memory
+from transformer.folder import VOCABULARY_FILE, WEIGHTS_FILE, Settings, damaged, read_settings, verify_files
+from transformer.frozen import freeze
+from transformer.model import Transformer
+from transformer.vocabulary import Vocabulary
+
+
+class Trained:
+    task: ClassVar[TaskName]
+
+    def __init__(
+        self,
+        model: Transformer,
+        vocabulary: Vocabulary,
+        decode: DecodeConfig,
+        normalisation: Mapping[str, bool],
+    ) -> None:
+        self._models = [model]
+        self._vocabulary = vocabulary
+        self._decode = decode
+        self._normalisation = dict(normalisation)
+        self._device = model.embedding.weight.device
+
+    @classmethod
+    def load(cls, folder: Path | str, device: str = "auto") -> Self:
+        """Open a model folder on `auto`, `cpu`, `cuda` or `cuda:N`. GPUs decode in bf16 if they have it."""
+        settings = read_settings(folder, cls.task)
+        place = find_device(device)
+        model, vocabulary = read_model(Path(folder), settings)
+        if place.type == "cuda":
+            model.to(place, torch.bfloat16 if has_bf16(place) else torch.float32)
+        else:
+            freeze(model)
+            reuse_freed_memory()
+        return cls(model, vocabulary, settings.decode, settings.normalisation)
+
+
+def read_model(folder: Path, settings: Settings) -> tuple[Transformer, Vocabulary]:
+    """On the CPU, with dropout off."""
+    verify_files(folder, settings)
+    vocabulary = Vocabulary.load(folder / VOCABULARY_FILE)
+    weights = read_tensors(folder / WEIGHTS_FILE)
+    misfit = damaged(folder, "its weights do not fit its settings")
+    if _least_size(settings.model) > sum(weight.numel() for weight in weights.values()):
+        raise misfit  # before taking memory for it
+    with torch.random.fork_rng(devices=[]):
+        model = Transformer(settings.model, len(vocabulary))
+    if shapes(weights) != shapes(model.state_dict()):
+        raise misfit
+    model.load_state_dict(weights)
+    return model.eval(), vocabulary
+
+
+def _least_size(config: ModelConfig) -> int:
+    widest = max(config.d_ff, config.heads * config.key_size, config.heads * config.value_size)
+    table = config.max_positions if config.positions == "learned" else 0
+    return (config.encoder_layers + config.decoder_layers) * config.d_model * widest + table
+
+
+def valid_lines(lines: Iterable[str]) -> list[str]:
+    if isinstance(lines, str | bytes):
+        raise TypeError("give a list of lines; for one line, pass [line]")
+    lines = list(lines)
+    if wrong := [line for line in lines if not isinstance(line, str)]:
+        raise TypeError(f"give lines of text, not {type(wrong[0]).__name__}")
+    return [line.encode(errors="replace").decode() for line in lines]  # a lone surrogate cannot be encoded
