@@ -29,7 +29,8 @@ class Tree:
     @classmethod
     def parse(cls, text: str) -> Self:
         """An outermost bracket that is ROOT or has no label becomes TOP. Raises ValueError."""
-        tree, open_brackets = cls([], [], []), []
+        tree = cls([], [], [])
+        open_brackets: list[int] = []
         for token in _TOKEN.finditer(text):
             tag, word, label, close, stray = token.groups()
             if word:

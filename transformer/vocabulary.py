@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import sentencepiece
 
@@ -57,6 +57,7 @@ class Vocabulary:
         if not corpus:
             raise ModelError("A vocabulary cannot be learnt from a corpus with no text.")
         model = io.BytesIO()
+        reserved: dict[str, Any] = {"control_symbols": list(symbols)} if symbols else {}
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=iter(corpus),
@@ -74,7 +75,7 @@ class Vocabulary:
                 eos_id=EOS,
                 num_threads=_TRAINER_THREADS,
                 minloglevel=2,
-                **({"control_symbols": list(symbols)} if symbols else {}),
+                **reserved,
             )
         except RuntimeError as error:
             if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
