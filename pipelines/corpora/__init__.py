@@ -1,10 +1,10 @@
 """Naming, fetching and reading parallel corpora. A pair is one row from the first read."""
 
 from pipelines.corpora.fetching import obtain
-from pipelines.corpora.lines import read_lines, stream_lines
+from pipelines.corpora.lines import read_lines
 from pipelines.corpora.locating import resources
 from pipelines.corpora.parts import Pair, Resource
 from pipelines.corpora.reading import read_pairs
 from pipelines.corpora.spec import Corpus
 
-__all__ = ["Corpus", "Pair", "Resource", "obtain", "read_lines", "read_pairs", "resources", "stream_lines"]
+__all__ = ["Corpus", "Pair", "Resource", "obtain", "read_lines", "read_pairs", "resources"]

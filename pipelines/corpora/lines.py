@@ -1,18 +1,14 @@
 """Bytes into lines. Only LF ends a line: CR, U+0085, U+2028 and form feeds inside one are text."""
 
 import codecs
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 from pipelines.corpora.streams import BLOCK_BYTES, Stream
 from pipelines.errors import UserError
-
-log = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS = 2_000_000
 
@@ -52,20 +48,6 @@ def valid_lines_of(stream: Stream, encoding: str) -> Iterator[str]:
         if UNDECODABLE in line:
             raise UserError(f"{stream}, line {number}, is not valid {encoding}. Save the file as UTF-8.")
         yield line
-
-
-def stream_lines(stream: BinaryIO, name: str) -> Iterator[list[str]]:
-    """The whole lines that have arrived so far, without waiting for more. Never drops a line."""
-    read_available = getattr(stream, "read1", stream.read)
-    blocks = iter(partial(read_available, BLOCK_BYTES), b"")
-    seen = 0
-    for lines in _split(_decode(blocks, "utf-8", name), name):
-        for index, line in enumerate(lines):
-            if UNDECODABLE in line:
-                log.warning("%s, line %d, is not valid UTF-8; reading U+FFFD there.", name, seen + index + 1)
-                lines[index] = line.replace(UNDECODABLE, "\ufffd")
-        seen += len(lines)
-        yield lines
 
 
 def _decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:

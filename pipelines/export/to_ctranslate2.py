@@ -27,7 +27,9 @@ def write(
     from transformer.attention_maps import position_table
     from transformer.model import NORM_EPSILON
 
-    config, weights = model.config, {name: weight.numpy() for name, weight in model.state_dict().items()}
+    # Copies, since quantising scales them in place.
+    weights = {name: weight.numpy().copy() for name, weight in model.state_dict().items()}
+    config = model.config
     pre_norm = config.norm == "pre"
     spec = TransformerSpec.from_config(
         (config.encoder_layers, config.decoder_layers), config.heads, pre_norm=pre_norm

@@ -9,20 +9,21 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
 
+from pipelines.export import export_model
 from tests.benchmarks import report
 from transformer import Translator
 from transformer.folder import VOCABULARY_FILE, read_settings
 from transformer.text import normalise
 from transformer.vocabulary import Vocabulary
 
-PEER = "ctranslate2==4.9.4"
-PEER_ENVIRONMENT = Path("build/peers/ctranslate2")
 BEAM = 4
 ROUNDS = 3
 TRIAL_LINES = 1_000  # of newstest2013, to choose the peer's settings and to warm up
@@ -30,7 +31,7 @@ TRIAL_LINES = 1_000  # of newstest2013, to choose the peer's settings and to war
 
 def main():
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    report.heading(f"Decoding with a beam of {BEAM}, against {PEER}", ("torch", "sentencepiece"), gpu)
+    report.heading(f"Decoding with a beam of {BEAM}, against CTranslate2", ("torch", "ctranslate2"), gpu)
     trial, test = _news("newstest2013.en")[:TRIAL_LINES], _news("newstest2014.en")
     if not trial or not test:
         report.skipped("Decoding", "DRAGOMAN_MIRROR must hold newstest2013.en and newstest2014.en")
@@ -52,8 +53,7 @@ def main():
 def _compare(folder, device, compute_type, choices, trial, test, target):
     ours = Translator.load(folder, device)
     decode = asdict(read_settings(folder).decode)
-    command = [_peer_python(), Path(__file__).with_name("peer_ctranslate2.py"), folder, device, compute_type]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+    with _peer(folder, device, compute_type) as peer:
 
         def by_peer(lines, setting, beam=BEAM):
             request = {"lines": lines, "setting": setting, "decode": decode | {"beam": beam}}
@@ -83,6 +83,15 @@ def _compare(folder, device, compute_type, choices, trial, test, target):
     print("Seconds in each round:", ", ".join(f"{a[0]:.2f} against {b[0]:.2f}" for a, b in rounds))
 
 
+@contextmanager
+def _peer(folder, *arguments):
+    with tempfile.TemporaryDirectory() as export:
+        export_model(folder, "ctranslate2", Path(export), None)
+        command = [sys.executable, Path(__file__).with_name("peer_ctranslate2.py"), export, *arguments]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+            yield peer
+
+
 def _settings(layouts, batch_tokens):
     return [
         {"workers": workers, "threads": threads, "batch_tokens": tokens}
@@ -107,14 +116,3 @@ def _model():
         return Path(folder)
     command = [sys.executable, "-m", "pipelines", "run", "multi30k-quick", "--json"]
     return Path(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["model"])
-
-
-def _peer_python():
-    python, record = PEER_ENVIRONMENT / "bin" / "python", PEER_ENVIRONMENT / "installed"
-    if not record.exists() or record.read_text() != PEER:
-        subprocess.run([sys.executable, "-m", "venv", PEER_ENVIRONMENT], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", PEER, "safetensors", "sentencepiece"], check=True
-        )
-        record.write_text(PEER)
-    return python

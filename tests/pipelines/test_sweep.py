@@ -31,7 +31,8 @@ def sweep_of(folder, text, *overrides):
 
 
 def test_a_grid_crosses_its_axes_with_the_variants_and_overrides_hold_for_all(tmp_path):
-    text = "grid: {model.heads: [1, 2]}\nvariants: {plain: , wide: {model.d_ff: 99, train.steps: 5}}\nseeds: [3, 4]"
+    text = "grid: {model.heads: [1, 2]}\nseeds: [3, 4]\n"
+    text += "variants: {plain: , wide: {model.d_ff: 99, train.steps: 5}}"
     sweep = sweep_of(tmp_path, text, "train.steps=7")
     assert [each.name for each in sweep.chosen(["wide"])] == ["model.heads=1/wide", "model.heads=2/wide"]
     recipe = sweep.recipe(sweep.variants[3], sweep.seeds[1])

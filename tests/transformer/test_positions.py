@@ -46,7 +46,7 @@ def test_each_position_is_unique_bounded_and_deterministic():
 @quickly
 @given(places, places, st.integers(1, 300))
 def test_the_distance_between_two_positions_depends_only_on_their_offset(first, second, offset):
-    here, there = (torch.dist(*at(start, start + offset)) for start in (first, second))
+    here, there = (float(torch.dist(*at(start, start + offset))) for start in (first, second))
     assert here == pytest.approx(there, abs=1e-3)
 
 

@@ -1,12 +1,13 @@
 import gzip
 import io
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.corpora import read_lines, stream_lines
-from pipelines.corpora.lines import MAX_LINE_CHARACTERS
+from pipelines.corpora import read_lines
+from pipelines.corpora.lines import MAX_LINE_CHARACTERS, lines_of
 from pipelines.errors import UserError
 from pipelines.recipes import load_recipe
 from tests.pipelines.corpora import forms
@@ -39,11 +40,11 @@ def test_blank_lines_keep_their_places(save, read):
 )
 def test_lines_do_not_depend_on_how_the_bytes_arrive(lines, end, encoding, size):
     class Trickle(io.BytesIO):
-        def read1(self, _):
-            return self.read(size)
+        def read(self, _):
+            return super().read(size)
 
-    stream = Trickle("".join(line + end for line in lines).encode(encoding))
-    assert [line for batch in stream_lines(stream, "input") for line in batch] == lines
+    stream = SimpleNamespace(open=lambda: Trickle("".join(line + end for line in lines).encode(encoding)))
+    assert list(lines_of(stream, "utf-8")) == lines
 
 
 def test_sides_of_different_length_are_refused_with_both_counts(save, refusal):
