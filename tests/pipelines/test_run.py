@@ -4,10 +4,12 @@ import json
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.feather
 import pytest
 import requests
 import sacrebleu
@@ -15,7 +17,16 @@ import safetensors.torch
 import torch
 import yaml
 
-from tests.project import Project, curve_steps, model_runs, stages_in, wait_for, write_lines
+from tests.project import (
+    Command,
+    Project,
+    curve_steps,
+    model_runs,
+    stages_in,
+    synthetic_lines,
+    wait_for,
+    write_lines,
+)
 from transformer import Translator
 
 STAGES = ["fetch", "clean", "vocab", "encode", "train", "average", "evaluate", "register"]
@@ -102,7 +113,9 @@ def test_mlflow_holds_the_whole_story(trained, tmp_path):
     assert (artifacts / "clean/lengths.png").read_bytes().startswith(b"\x89PNG")
     table = json.loads((artifacts / "evaluate/translations.json").read_text())
     assert table["columns"] == ["set", "source", "reference", "translation"]
-    assert [row[1] for row in table["data"]] == lines(trained.folder / "corpus/test.en")
+    assert [row[1] for row in table["data"] if row[0] == "held"] == lines(trained.folder / "corpus/test.en")
+    pictures = {picture.name for picture in artifacts.glob("evaluate/pictures/*.png")}
+    assert {"by_length.png", "positions.png", "sentence-2-attention-cross.png"} <= pictures
     checkpoints = json.loads((artifacts / "train/checkpoints.json").read_text())
     assert [row[0] for row in checkpoints["data"]] == list(trained.checkpoints())
     assert "dev/bleu" in checkpoints["columns"]
@@ -117,6 +130,101 @@ def test_mlflow_loads_the_registered_model_as_text_in_and_text_out(trained):
     env = trained.env | {"MLFLOW_TRACKING_URI": trained.mlflow().tracking_uri}
     output = subprocess.check_output([sys.executable, "-c", program, *sources], env=env, cwd=trained.folder)
     assert json.loads(output) == Translator.load(trained.result["model"]).translate(sources)
+
+
+def test_mlflow_serves_the_model_and_names_what_is_wrong_with_a_request(trained):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    env = trained.env | {"MLFLOW_TRACKING_URI": trained.mlflow().tracking_uri}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    serve = ["mlflow", "models", "serve", "-m", "models:/tiny@champion", "--env-manager", "local"]
+    server = Command([*serve, "--host", "127.0.0.1", "--port", str(port)], trained.folder, env)
+
+    def post(body):
+        headers = {"Content-Type": "application/json"}
+        return requests.post(f"http://127.0.0.1:{port}/invocations", body, headers=headers, timeout=60)
+
+    try:
+        server.until(lambda: "Uvicorn running" in server.stderr + server.stdout)
+        answer = post(json.dumps({"inputs": lines(trained.folder / "corpus/test.en")}))
+        assert answer.json()["predictions"] == lines(
+            Path(trained.result["stages"]["evaluate"]["dir"], "held.hyp")
+        )
+        for body, cause in {
+            '{"inputs": ["cut short': "JSON",
+            '{"text": "A dog."}': "inputs",
+            '{"inputs": [1, 2]}': "string",
+            '{"inputs": ["A dog.", null]}': "not text",
+            json.dumps({"inputs": ["A dog."] * 5001}): "5,000 lines",
+            json.dumps({"inputs": ["dog " * 200_000]}): "500,000 characters",
+        }.items():
+            refusal = post(body)
+            assert (refusal.status_code, cause in refusal.json()["message"]) == (400, True), refusal.text[
+                :500
+            ]
+    finally:
+        trained.close()
+
+
+@pytest.mark.slow
+def test_the_model_loads_in_an_environment_made_from_its_own_requirements(trained, tmp_path):
+    from mlflow.artifacts import download_artifacts
+
+    client = trained.mlflow()
+    address = client.get_model_version_download_uri("tiny", "1")
+    model, python = download_artifacts(address, dst_path=str(tmp_path / "model")), tmp_path / "env/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "--no-compile", "-r", f"{model}/requirements.txt"], check=True
+    )
+    program = "import sys, mlflow; print(*mlflow.pyfunc.load_model(sys.argv[1]).predict(sys.argv[2:]))"
+    output = subprocess.check_output(
+        [python, "-I", "-c", program, model, "A dog."], env=trained.env, text=True
+    )
+    assert output.splitlines() == Translator.load(trained.result["model"]).translate(["A dog."])
+
+
+def test_the_model_card_has_the_data_the_settings_and_the_signed_scores(trained):
+    card = Path(trained.result["model"], "README.md").read_text()
+    bleu = trained.result["stages"]["evaluate"]["metrics"]["held/bleu"]
+    assert f"| held | BLEU | {bleu:.2f} | `nrefs:1" in card
+    assert "train.{lang}" in card
+    assert "model.d_model: 32" in card
+    assert trained.folder.name not in card
+
+
+@pytest.mark.slow
+def test_fine_tuning_on_a_models_own_translations_shows_its_lineage(copy, trained):
+    write_lines(copy.folder / "more.en", synthetic_lines("train", "en")[2000:2600])
+    (copy.folder / "tuned.yaml").write_text(
+        "extends: tiny.yaml\nmodel: {d_model: 64}\n"
+        "train: {init_from: 'models:/tiny@champion', freeze: [encoder], steps: 20}\n"
+        "data: {train: ['corpus/train.{lang}', {path: more.en, translated_by: 'models:/tiny/1', tag: <kd>}]}"
+    )
+    result = copy.json("run", "tuned.yaml")
+    stages, parent = result["stages"], Path(trained.result["model"])
+    assert (stages["augment"]["metrics"]["pairs"], stages["clean"]["metrics"]["pairs_read"]) == (600, 2600)
+    assert (
+        stages["evaluate"]["metrics"]["held/bleu_before"]
+        == trained.result["stages"]["evaluate"]["metrics"]["held/bleu"]
+    )
+    assert (
+        Path(result["model"], "sentencepiece.model").read_bytes()
+        == (parent / "sentencepiece.model").read_bytes()
+    )
+    before, after = (
+        safetensors.torch.load_file(Path(x, "model.safetensors")) for x in (parent, result["model"])
+    )
+    assert all(torch.equal(before[name], after[name]) == name.startswith("encoder") for name in before)
+    kept = pyarrow.feather.read_table(Path(stages["clean"]["dir"], "train/00001.arrow")).to_pydict()
+    sources = [source.removeprefix("<kd> ") for source in kept["source"] if source.startswith("<kd> ")]
+    assert len(sources) > 400
+    assert Translator.load(parent).translate(sources[:20]) == kept["target"][:20]
+    tags = copy.mlflow().get_run(result["mlflow_run_id"]).data.tags
+    assert tags["train.init_from"] == tags["data.train.1.translated_by"] == "models:/tiny/1"
+    assert tags["train.init_from.run_id"] == trained.result["mlflow_run_id"]
+    assert stages_in("stale", copy.json("status", "tuned.yaml")["stages"]) == []
 
 
 def test_the_same_command_again_is_cached_and_needs_no_ray(copy, trained):
