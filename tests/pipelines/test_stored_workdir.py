@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.recipes import load_recipe
-from pipelines.stages import STAGES
+from pipelines.stages import choose_stages
 from pipelines.store.workdir import Workdir
 from tests.project import stages_in
 from transformer import Translator
@@ -44,6 +44,6 @@ def test_a_longer_run_would_continue_from_its_checkpoint_and_shards(stored):
 def test_no_default_has_changed():
     """Keys hash only what differs from the defaults, so a changed one would pass old outputs off as new."""
     recipe, workdir = load_recipe(RECIPE), Workdir.at(STORED / "workdir-format-1")
-    for name, stage in STAGES.items():
-        [output] = workdir.stage(name).outputs()
+    for stage in choose_stages(recipe)[0]:
+        [output] = workdir.stage(stage.name).outputs()
         assert output.manifest.settings.items() <= stage.settings(recipe).items()
