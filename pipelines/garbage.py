@@ -1,5 +1,6 @@
 """What a workdir holds that no run and no registered model needs."""
 
+import re
 from dataclasses import dataclass
 
 from pipelines.stages import STAGES
@@ -35,7 +36,9 @@ def find_garbage(workdir: Workdir, store: Store) -> list[Garbage]:
                 reasons[folder] = (
                     f"made by {output.manifest.recipe}; no longer used" if output else "unfinished"
                 )
-    reasons |= dict.fromkeys(workdir.translations.children(), "an unfinished translation")
+    for folder in workdir.translations.children():
+        if re.fullmatch("[0-9a-f]{16}", folder.name):  # a user may well keep files in a folder of this name
+            reasons[folder] = "an unfinished translation"
     if workdir.root.local:  # otherwise downloads are in a cache that other workdirs share
         fetched = [output for output in workdir.stage("fetch").outputs() if output.folder not in reasons]
         wanted = {

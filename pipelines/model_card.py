@@ -6,7 +6,8 @@ from typing import Any
 from pipelines.context import Run
 from pipelines.recipes.document import as_yaml
 from pipelines.redact import redact
-from pipelines.scoring import LABELS
+from pipelines.scoring import LABELS, figure
+from transformer.folder import COMMANDS
 
 
 def model_card(run: Run) -> str:
@@ -18,7 +19,7 @@ def model_card(run: Run) -> str:
     )
     return f"""# {recipe.name}
 
-{recipe.purpose} Use it with `dragoman {recipe.task.command}` and this folder.
+{recipe.purpose} It was made by Dragoman, for `dragoman {COMMANDS[recipe.data.task]}`.
 It is a Transformer of {trained["parameters"]:,} parameters, trained for {trained["steps"]:,} steps.
 Its MLflow run is `{run.tracker.run_id}`.
 
@@ -45,7 +46,7 @@ def _score_rows(scores: list[dict[str, Any]]) -> str:
         for name in filter(row.__contains__, LABELS):
             signature = row.get(f"{name}_signature", row["signature"]).replace("|", "\\|")
             before = f" ({row[f'{name}_before']:.2f} before)" if f"{name}_before" in row else ""
-            rows.append(f"| {row['set']} | {LABELS[name]} | {row[name]:.2f}{before} | `{signature}` |")
+            rows.append(f"| {row['set']} | {LABELS[name]} | {figure(row[name])}{before} | `{signature}` |")
     return "\n".join(rows)
 
 

@@ -30,7 +30,13 @@ class Evaluated:
 
     def held_out(self, name: str) -> HeldOut:
         file = f"{TEST}{name}.arrow"
-        return HeldOut.read(self.clean, file if file in self.clean.files else DEV)
+        file = file if file in self.clean.files else DEV
+        if self.clean.files[file].sha256 != self.evaluate.manifest.inputs[f"the set {name}"]:
+            raise UserError(
+                f"The set {name} has changed since {self.evaluate.manifest.recipe} was scored on it. "
+                "Finish that run, or give its registered model."
+            )
+        return HeldOut.read(self.clean, file)
 
 
 def find_evaluated(name: str, workdir: Workdir) -> Evaluated:

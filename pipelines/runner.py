@@ -17,9 +17,9 @@ from pipelines.identity import identity, training_settings
 from pipelines.interrupts import stop_if_asked
 from pipelines.provenance import source_digest
 from pipelines.recipes import Recipe, load_recipe
-from pipelines.stages import choose_stages
+from pipelines.stages import STAGES, choose_stages
 from pipelines.stages.stage import Stage
-from pipelines.store.files import Damaged
+from pipelines.store.files import Damaged, digest
 from pipelines.store.shelf import Output, discard
 from pipelines.store.workdir import Workdir
 from pipelines.survey import look_up, source_notice, survey
@@ -27,7 +27,7 @@ from pipelines.terminal import duration, terminal
 
 log = logging.getLogger(__name__)
 
-MOST_REPAIRS = 8  # one for each stage; more means that the storage keeps losing data
+MOST_REPAIRS = len(STAGES)  # more means that the storage keeps losing data
 # The runs of a sweep take turns at the data stages, so that one makes an output and the others find it.
 _TURNS: dict[str, AbstractContextManager] = {
     name: Lock() for name in ("fetch", "augment", "clean", "vocab", "encode")
@@ -62,7 +62,9 @@ def execute(run: Run, stages: list[Stage]) -> dict[str, Any]:
             holds.enter_context(run.workdir.working_on(model, "the same model's run"))
         from pipelines.tracking.tracker import Tracker
 
-        run.tracker = Tracker(run.store, run.recipe, model, training_settings(run.recipe), run.tags)
+        # A sweep's variants have a run each, even those that share a model.
+        tracked = digest([model, run.tags])[:16] if run.tags else model
+        run.tracker = Tracker(run.store, run.recipe, tracked, training_settings(run.recipe), run.tags)
         try:
             with run.cleanup:
                 if joins_a_cluster() and set(stale) - {"average", "register"}:

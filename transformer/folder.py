@@ -19,7 +19,7 @@ VOCABULARY_FILE = "sentencepiece.model"
 CARD_FILE = "README.md"  # for people; loading does not need it
 MODEL_FILES = (SETTINGS_FILE, WEIGHTS_FILE, VOCABULARY_FILE)
 
-_USES = {"translation": "translate", "parsing": "parse", "generation": "generate"}
+COMMANDS = {"translation": "translate", "parsing": "parse", "generation": "generate"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def read_settings(folder: Path | str, task: TaskName | None = None) -> Settings:
     if task not in (None, settings.task):
         raise ModelError(
             f"The model {folder} is for {settings.task}, not {task}. "
-            f"Give another, or use it with `dragoman {_USES[settings.task]}`."
+            f"Give another, or use it with `dragoman {COMMANDS[settings.task]}`."
         )
     return settings
 

@@ -39,7 +39,9 @@ class Tree:
             elif stray:
                 raise ValueError(f"{stray[:40]!r} is not a word in a bracket of its own, as in (NN word)")
             elif not close:
-                is_top = not open_brackets and label in ("", "ROOT")
+                is_top = not open_brackets and label in ("", "ROOT", TOP)
+                if is_top and tree.words:
+                    raise ValueError("a second tree begins on the line where the first ends")
                 open_brackets.append(len(tree.brackets))
                 tree.brackets.append(Bracket(TOP if is_top else label, len(tree.words), 0))
             elif open_brackets:

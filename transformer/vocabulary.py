@@ -102,9 +102,6 @@ class Vocabulary:
         pieces = enumerate(self.pieces())
         return {piece: index for index, piece in pieces if index > EOS and self._processor.is_control(index)}
 
-    def word_starts(self) -> list[bool]:
-        return [piece.startswith(_SPACE_MARK) for piece in self.pieces()]
-
     def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
         """The ids of each text, without BOS or EOS."""
         if len(texts) == 1:  # given a list, SentencePiece starts a thread, which takes longer than a sentence

@@ -11,6 +11,7 @@ import typer
 
 from pipelines.cli import (
     compare,
+    evaluate,
     export,
     gc,
     generate,
@@ -40,7 +41,7 @@ app = typer.Typer(
 for _command in (
     *(run.run, run.status, run.recipes, preview.preview),
     *(translate.translate, rescore.rescore, parse.parse, generate.generate, export.export),
-    *(score.evaluate, score.score, compare.compare, sweep.sweep, inspect.inspect),
+    *(evaluate.evaluate, score.score, compare.compare, sweep.sweep, inspect.inspect),
     *(ui.ui, jobs.submit, gc.gc),
 ):
     app.command()(_command)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pipelines.cli import options
-from pipelines.cli.score import Target, aligned_lines
+from pipelines.cli.scoring import Target, aligned_lines
 from pipelines.errors import UserError
 
 SIGNIFICANT = 0.05

@@ -90,7 +90,7 @@ def recipes(
 
 
 def usage(recipe: "Recipe", uri: str) -> str:
-    command, title = recipe.task.command, "" if recipe.task.has_sources else ' "A Title"'
+    command, title = COMMANDS[recipe.data.task], "" if recipe.task.has_sources else ' "A Title"'
     return f"{command.capitalize() + ':':<12}dragoman {command} {uri}{title}"
 
 

@@ -1,19 +1,23 @@
 """Reads a corpus of any format as one sequence of pairs, or of lines in one language."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from pipelines.corpora.formats import holds_one_language, read_part
+from pipelines.corpora.languages import closeness
 from pipelines.corpora.lines import valid_lines_of
 from pipelines.corpora.locating import parts
 from pipelines.corpora.members import streams_of
 from pipelines.corpora.parts import Pair
+from pipelines.corpora.sides import language_suffix
 from pipelines.corpora.spec import Corpus
 from pipelines.corpora.streams import Stream
 from pipelines.errors import UserError
 
 MAX_UNDECODABLE_SHARE = 0.01
+_LINES_LOOKED_AT = 20
 
 
 def read_pairs(
@@ -82,14 +86,26 @@ def read_side(
     """The lines of plain files, or else one side of a parallel corpus: 0 for its source, 1 for its target."""
     part = parts(corpus, source, target)[0]
     if holds_one_language(part, streams_of(part, source, target, files)[0]):
-        return (pair.target for pair in read_single_files(corpus, source, target, files, _lines_as_targets))
+        reader = partial(_lines_in_language, (source, target)[side], corpus.format == "lines")
+        return (pair.target for pair in read_single_files(corpus, source, target, files, reader))
     return (
         pair.target if side else pair.source
         for pair in read_pairs(corpus, source, target, files, strict=False)
     )
 
 
-def _lines_as_targets(stream: Stream, encoding: str) -> Iterator[Pair]:
+def _lines_in_language(language: str, is_named_lines: bool, stream: Stream, encoding: str) -> Iterator[Pair]:
+    if (suffix := language_suffix(str(stream))) and not closeness(suffix, language):
+        raise UserError(
+            f"{stream} is named as {suffix}, but its translated_by reads {language}. "
+            "Give a model that reads this text, or correct the file's name."
+        )
+    first = list(islice(filter(str.strip, valid_lines_of(stream, encoding)), _LINES_LOOKED_AT))
+    if not is_named_lines and 2 * sum("\t" in line for line in first) > len(first):
+        raise UserError(
+            f"{stream} has tabs in most of its first lines. "
+            "Set its `format` to tsv if it holds pairs, or to lines if it holds one language."
+        )
     return (Pair("", line, str(stream), n) for n, line in enumerate(valid_lines_of(stream, encoding), 1))
 
 

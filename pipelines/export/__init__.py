@@ -14,6 +14,7 @@ _LIBRARIES = {"ctranslate2": "ctranslate2", "huggingface": "transformers"}
 # The mean difference in a piece's log-probability. A wrong mapping is off by several nats.
 _TOLERANCE = {None: 0.01, "int8": 0.25}
 _PROBES = 16
+POSITIONS = 1_024  # both formats hold a table, which has to end
 
 
 def export_model(folder: Path, name: str, destination: Path, quantize: str | None) -> float:
@@ -43,8 +44,8 @@ def export_model(folder: Path, name: str, destination: Path, quantize: str | Non
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".dragoman-", dir=destination.parent) as scratch:
         (draft := Path(scratch, "export")).mkdir()
-        for file in filter(Path.exists, [folder / VOCABULARY_FILE, folder / CARD_FILE]):
-            shutil.copyfile(file, draft / file.name)
+        shutil.copyfile(folder / VOCABULARY_FILE, draft / VOCABULARY_FILE)
+        (draft / CARD_FILE).write_bytes(_card(folder, _LIBRARIES[name], quantize))
         writer.write(model, vocabulary, settings, draft, quantize)
         theirs = np.concatenate(writer.log_probs(draft, vocabulary, sources, targets))
         error = float(np.abs(theirs - np.concatenate(forced_log_probs([model], sources, targets))).mean())
@@ -59,6 +60,14 @@ def export_model(folder: Path, name: str, destination: Path, quantize: str | Non
         for file in draft.iterdir():
             file.replace(destination / file.name)
     return error
+
+
+def _card(folder: Path, library: str, quantize: str | None) -> bytes:
+    notice = (
+        f"> An export for the {library} library, in {quantize or 'float32'}. Give it text in Unicode NFC, with\n"
+        "> single spaces. Any scores below are those of the original model, under Dragoman's own search.\n\n"
+    )
+    return notice.encode() + ((folder / CARD_FILE).read_bytes() if (folder / CARD_FILE).exists() else b"")
 
 
 def _objection(settings: Settings) -> str | None:

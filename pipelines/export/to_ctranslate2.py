@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pipelines.export import POSITIONS
 from transformer.config import ModelConfig
 from transformer.folder import Settings
 
 if TYPE_CHECKING:
     from transformer.model import Transformer
     from transformer.vocabulary import Vocabulary
-
-POSITIONS = 1_024  # CTranslate2 cuts longer inputs by default
 
 
 def objection(config: ModelConfig) -> str | None:

@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipelines.export import POSITIONS
 from transformer.config import ModelConfig
 from transformer.folder import VOCABULARY_FILE, Settings
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from transformer.model import Transformer
     from transformer.vocabulary import Vocabulary
 
-POSITIONS = 1_024
 _MOST_PIECES = 512  # of a translation, unless the caller of `generate` says otherwise
 
 
@@ -101,14 +101,17 @@ def log_probs(
     folder: Path, vocabulary: "Vocabulary", sources: list[list[int]], targets: list[list[int]]
 ) -> list[list[float]]:
     import torch
-    from transformers import AutoModelForSeq2SeqLM
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     from transformer.vocabulary import EOS
 
     marian, found = AutoModelForSeq2SeqLM.from_pretrained(folder, local_files_only=True), []
+    with warnings.catch_warnings(action="ignore"):
+        tokeniser, pieces = AutoTokenizer.from_pretrained(folder, local_files_only=True), vocabulary.pieces()
     with torch.inference_mode():
         for source, target in zip(sources, targets, strict=True):
             gold = torch.tensor([[*target, EOS]])
-            logits = marian(torch.tensor([[*source, EOS]]), labels=gold).logits
+            read = tokeniser.convert_tokens_to_ids([pieces[index] for index in [*source, EOS]])
+            logits = marian(torch.tensor([read]), labels=gold).logits
             found.append(logits.log_softmax(dim=2).gather(2, gold[..., None]).flatten().tolist())
     return found

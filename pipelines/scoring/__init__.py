@@ -10,6 +10,10 @@ LABELS = {
     "paper_bleu": "paper-style BLEU (not sacreBLEU)",
     "lowercased_bleu": "lowercased tokenised BLEU (not sacreBLEU)",
     "f1": "bracket F1",
+    "errors": "sentences that EVALB leaves out",
+    "gold_tags_f1": "F1 of all with gold tags",
+    "f1_up_to_40": "F1 up to 40 words",
+    "right_branching_f1_up_to_40": "right-branching F1 up to 40 words",
     "bits_per_byte": "bits per byte",
     "word_perplexity": "perplexity per word",
 }
@@ -17,16 +21,20 @@ LABELS = {
 
 def labelled(metrics: Mapping[str, Any], prefix: str = "", digits: int = 2) -> list[str]:
     return [
-        f"{text} {metrics[prefix + name]:.{digits}f}"
+        f"{text} {figure(metrics[prefix + name], digits)}"
         for name, text in LABELS.items()
         if prefix + name in metrics
     ]
 
 
+def figure(value: float, digits: int = 2) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+
+
 @dataclass(frozen=True)
 class Scores:
     metrics: dict[str, float]
-    signatures: dict[str, str]  # of the metrics that LABELS names, the headline first
+    signatures: dict[str, str]  # the headline first
 
     def __or__(self, other: "Scores") -> "Scores":
         return Scores(self.metrics | other.metrics, self.signatures | other.signatures)
@@ -41,5 +49,5 @@ class Scores:
         signed = [
             f"{LABELS[name]} {self.metrics[name]:.2f}  {text}" for name, text in self.signatures.items()
         ]
-        plain = [f"{name} {round(value, 2)}" for name, value in self.metrics.items() if name not in LABELS]
+        plain = [f"{name} {figure(x)}" for name, x in self.metrics.items() if name not in self.signatures]
         return "\n".join(signed + plain)

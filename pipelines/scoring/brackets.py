@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipelines.scoring import Scores
 from pipelines.scoring.evalb_parameters import COLLINS, Parameters
@@ -29,6 +30,12 @@ def right_branching(gold: Tree) -> Tree:
     starts = [start for start, tag in enumerate(plain.tags) if tag not in COLLINS.deleted]
     brackets = [Bracket("S", 0, end), *(Bracket("NP", start, end) for start in starts[1:-1])]
     return Tree(plain.words, plain.tags, brackets)
+
+
+def with_tags_of(gold: Tree, test: Tree) -> Tree:
+    """EVALB leaves out a sentence whose tags disagree on what is punctuation. With gold tags, none does."""
+    tags = gold.without({EMPTY_ELEMENT}).tags
+    return replace(test, tags=tags) if len(tags) == len(test.tags) else test
 
 
 def _compare(test: Tree, gold: Tree, parameters: Parameters) -> dict[str, int]:

@@ -29,7 +29,13 @@ PLOT = "lengths.png"
 
 class Clean(Stage):
     name = "clean"
-    source = ("pipelines/stages/clean.py", "pipelines/cleaning", "pipelines/corpora", "transformer/text.py")
+    source = (
+        "pipelines/stages/clean.py",
+        "pipelines/cleaning",
+        "pipelines/corpora",
+        "transformer/text.py",
+        "transformer/trees.py",
+    )
 
     def needed(self, recipe: Recipe) -> tuple[str, ...]:
         return ("fetch", "augment") if recipe.data.translated() else ("fetch",)

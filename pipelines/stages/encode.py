@@ -20,7 +20,11 @@ from transformer.shards import write_shard
 
 class Encode(Stage):
     name = "encode"
-    source = ("pipelines/stages/encode.py", "transformer/vocabulary.py", "transformer/shards.py")
+    source = (
+        "pipelines/stages/encode.py",
+        "pipelines/tasks",
+        *(f"transformer/{name}.py" for name in ("vocabulary", "shards", "linearisation", "windows")),
+    )
     needs = ("clean", "vocab")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:

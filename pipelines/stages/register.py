@@ -15,7 +15,12 @@ from transformer.folder import CARD_FILE
 
 class Register(Stage):
     name = "register"
-    source = ("pipelines/stages/register.py", "pipelines/tracking/registry.py", "transformer")
+    source = (
+        "pipelines/stages/register.py",
+        "pipelines/model_card.py",
+        "pipelines/tracking/registry.py",
+        "transformer",
+    )
     needs = ("vocab", "average", "evaluate")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """train: run the training loop on Ray Train, continuing from the newest checkpoint of the same training."""
 
 import json
+import logging
 import math
 from typing import Any
 
@@ -17,6 +18,8 @@ from pipelines.store.workdir import Workdir
 from pipelines.tracking.report import Report
 from pipelines.training.messages import Job
 from transformer.folder import WEIGHTS_FILE
+
+log = logging.getLogger(__name__)
 
 # These change how a training runs or reports, not what it computes.
 EXECUTION_KEYS = [
@@ -68,6 +71,10 @@ class Train(Stage):
         from cluster.session import joins_a_cluster
         from pipelines.tracking.registry import origin
         from pipelines.training.driver import Driver
+
+        model = run.recipe.model
+        if run.recipe.train.rdrop and not (model.dropout or model.attention_dropout or model.relu_dropout):
+            log.warning("Without dropout, train.rdrop only doubles the cost. Set model.dropout too.")
 
         key = self.training_key(run)
         with run.workdir.hold(f"training-{key}").held("these checkpoints"):

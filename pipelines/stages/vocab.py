@@ -22,7 +22,12 @@ log = logging.getLogger(__name__)
 
 class Vocab(Stage):
     name = "vocab"
-    source = ("pipelines/stages/vocab.py", "transformer/vocabulary.py")
+    source = (
+        "pipelines/stages/vocab.py",
+        "pipelines/tasks",
+        "transformer/vocabulary.py",
+        "transformer/linearisation.py",
+    )
     needs = ("clean",)
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def load_sweep(name: str, overrides: Sequence[str] = (), seeds: Sequence[int] = 
     axes = [_axis(key, values) for key, values in keys.grid.items()]
     axes += [_axis("variants", keys.variants)] if keys.variants else []
     seeds = list(dict.fromkeys(seeds or keys.seeds))
+    if seeds and any(override.startswith("train.seed=") for override in overrides):
+        raise UserError(f"The seeds of {name} would replace train.seed. Give --seed instead.")
     if not axes and not seeds:
         raise UserError(f"{name} is not a sweep. Give it `variants`, a `grid` or `seeds`.")
     if math.prod(map(len, axes)) * max(len(seeds), 1) > MOST_RUNS:

@@ -31,6 +31,7 @@ def conduct(sweep: Sweep, workdir: Workdir, only: Sequence[str], parallel: int |
             log.warning("%s cannot run, and the others go on. %s", trial.name, trial.error)
         elif trial.error:
             trial.state, trial.error = "not run", None
+    _warn_of_twins(trials)
     chosen = [trial for trial in trials if trial.variant in variants or trial.state == "cached"]
     with store.explaining():
         parent = _parent_run(sweep, store)
@@ -52,6 +53,14 @@ def conduct(sweep: Sweep, workdir: Workdir, only: Sequence[str], parallel: int |
     return result
 
 
+def _warn_of_twins(trials: list[Trial]) -> None:
+    """An override, or the model that a recipe starts from, can undo what a variant changes."""
+    first: dict[str, Trial] = {}
+    for trial in trials:
+        if trial.run and (twin := first.setdefault(trial.run.recipe.model_dump_json(), trial)) is not trial:
+            log.warning("%s has the same settings as %s, whatever its name says.", trial.name, twin.name)
+
+
 def _parent_run(sweep: Sweep, store: Store) -> LoggedRun:
     """The same one for as long as the name and the overrides stay the same."""
     experiment = store.experiment_id(sweep.recipe().tracking.experiment)
@@ -62,9 +71,11 @@ def _parent_run(sweep: Sweep, store: Store) -> LoggedRun:
 
 
 def _publish(sweep: Sweep, trials: list[Trial], store: Store, parent: LoggedRun) -> dict[str, Any]:
-    rows, files = rows_of(sweep, trials), Files(store.workdir.root / "sweeps" / sweep.name)
+    rows, files = (
+        rows_of(sweep, trials),
+        Files(store.workdir.root / "sweeps" / f"{sweep.name}-{parent.id[:8]}"),
+    )
     result = {"sweep": sweep.name, "mlflow_run_id": parent.id, "dir": str(files.folder), "variants": rows}
-    files.folder.remove()
     with files.writing() as folder:
         (folder / "results.json").write_text(json.dumps({"format": FORMAT, **result}, indent=1))
         draw_plots(rows, folder)

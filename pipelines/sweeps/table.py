@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 _BAR_CELLS = 12
 _SHORT = {"perplexity": "PPL", "paper_bleu": "paper-style BLEU"}
-_MEANS = ("perplexity", "parameters", "flops", "seconds")
+_MEANS = ("perplexity", "parameters", "flops", "seconds", "paper_bleu")
 
 
 def rows_of(sweep: Sweep, trials: list[Trial]) -> list[Row]:
@@ -27,7 +27,7 @@ def rows_of(sweep: Sweep, trials: list[Trial]) -> list[Row]:
             scores = [run[metric] for run in done]
             row |= {"metric": metric, "set": done[0]["set"], metric: fmean(scores)}
             row |= {f"{metric}_spread": stdev(scores) if len(scores) > 1 else None}
-            row |= {name: fmean(run[name] for run in done) for name in _MEANS}
+            row |= {name: fmean(run[name] for run in done) for name in _MEANS if name in done[0]}
             row |= {"by_length": _mean_bands([run.pop("by_length") for run in done])}
         rows.append(
             row | {"seeds": len(done), "published": sweep.published.get(variant.name, {}), "runs": runs}
@@ -46,7 +46,7 @@ def _run(trial: Trial) -> Row:
         "mlflow_run_id": trial.run.tracker.run_id if hasattr(trial.run, "tracker") else None,
         "metric": metric,
         "set": scores["set"],
-        metric: scores[metric],
+        **{name: scores[name] for name in (metric, "paper_bleu") if name in scores},
         "perplexity": trained.metrics["dev/perplexity"],
         "parameters": trained.metrics["parameters"],
         "flops": trained.metrics["flops"],
@@ -65,7 +65,8 @@ def _mean_bands(seeds: list[list[Row]]) -> list[Row]:
 
 
 def metric_label(rows: list[Row]) -> str:
-    return " or ".join(dict.fromkeys(LABELS[row["metric"]] for row in rows if row["seeds"])) or "BLEU"
+    labels = (f"{LABELS[row['metric']]} on {row['set']}" for row in rows if row["seeds"])
+    return " or ".join(dict.fromkeys(labels)) or "Score"
 
 
 def cells_of(rows: list[Row]) -> list[dict[str, str]]:
@@ -75,11 +76,11 @@ def cells_of(rows: list[Row]) -> list[dict[str, str]]:
     for row in rows:
         failed = sum(run["state"] == "failed" for run in row["runs"])
         cells = {"Variant": row["name"], "Seeds": f"{row['seeds']}{f', {failed} failed' if failed else ''}"}
-        cells |= dict.fromkeys(["PPL", label, "Plot", "Params", "FLOPs", "Time"], "")
+        cells |= dict.fromkeys(["Dev PPL", label, "Plot", "Params", "FLOPs", "Time"], "")
         if row["seeds"]:
             score, spread = row[row["metric"]], row[f"{row['metric']}_spread"]
             cells |= {
-                "PPL": f"{row['perplexity']:.2f}",
+                "Dev PPL": f"{row['perplexity']:.2f}",
                 label: f"{score:.2f}{'' if spread is None else f' ± {spread:.2f}'}",
                 "Plot": "█" * round(_BAR_CELLS * score / best),
                 "Params": f"{row['parameters'] / 1e6:.2f}M",
@@ -88,6 +89,8 @@ def cells_of(rows: list[Row]) -> list[dict[str, str]]:
             }
         elif not failed:
             cells[label] = "not run"
+        if any("paper_bleu" in each for each in rows):
+            cells[LABELS["paper_bleu"]] = f"{row['paper_bleu']:.2f}" if "paper_bleu" in row else ""
         if any(each["published"] for each in rows):
             cells["Published"] = ", ".join(_figure(*item) for item in row["published"].items())
         table.append(cells)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 class Generation(Task):
     headline = "bits_per_byte"
     lower_is_better = True
-    command = "generate"
     example = "data.train=wiki.train.raw data.test=wiki.test.raw data.dev.holdout=50"
     fixed: ClassVar[dict[str, Any]] = {
         **{"data.source": "none", "data.target": "text", "model.encoder_layers": 0},

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 class Parsing(Task):
     headline = "f1"
-    command = "parse"
     example = "data.train=train.tree data.dev=dev.tree data.test=test.tree"
     fixed: ClassVar[dict[str, Any]] = {"data.source": "text", "data.target": "tree"} | NO_CLEANING | NO_LIMITS
     validation_extra_length = 300
@@ -57,9 +56,18 @@ class Parsing(Task):
         return model.parse(rows.sources, beam=beam)
 
     def score(self, answers: list[str], rows: "HeldOut", language: str, extras: "Evaluate") -> Scores:
-        golds = list(map(Tree.parse, rows.targets))
-        scores = brackets.score(list(map(Tree.parse, answers)), golds)
-        baseline = brackets.score(list(map(brackets.right_branching, golds)), golds).metrics
-        return scores | Scores(
-            {f"right_branching_{name}": baseline[name] for name in baseline if "f1" in name}, {}
-        )
+        golds, trees = list(map(Tree.parse, rows.targets)), list(map(Tree.parse, answers))
+        others = {
+            "gold_tags": list(map(brackets.with_tags_of, golds, trees)),
+            "right_branching": list(map(brackets.right_branching, golds)),
+        }
+        scores = brackets.score(trees, golds)
+        for kind, tests in others.items():
+            metrics = brackets.score(tests, golds).metrics
+            scores.metrics.update({f"{kind}_{name}": metrics[name] for name in metrics if "f1" in name})
+        return scores
+
+    def headline_score(self, answers: list[str], rows: "HeldOut", language: str) -> float:
+        return brackets.score(list(map(Tree.parse, answers)), list(map(Tree.parse, rows.targets))).metrics[
+            "f1"
+        ]

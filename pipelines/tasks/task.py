@@ -25,7 +25,6 @@ NO_LIMITS = {"clean.max_words": None, "clean.max_ratio": None}
 class Task(ABC):
     headline: ClassVar[str]  # the metric that models are chosen by
     lower_is_better: ClassVar[bool] = False
-    command: ClassVar[str]  # that puts a model to work
     example: ClassVar[str]  # of the overrides that name its data
     fixed: ClassVar[dict[str, Any]] = {}  # recipe keys that can have no other value
     has_sources: ClassVar[bool] = True

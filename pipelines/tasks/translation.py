@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 class Translation(Task):
     headline = "bleu"
-    command = "translate"
     example = "data.source=en data.target=de 'data.train=corpus.{lang}' data.dev.holdout=2000"
 
     def read(

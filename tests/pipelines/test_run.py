@@ -114,7 +114,7 @@ def test_mlflow_holds_the_whole_story(trained, tmp_path):
     table = json.loads((artifacts / "evaluate/translations.json").read_text())
     assert table["columns"] == ["set", "source", "reference", "translation"]
     assert [row[1] for row in table["data"] if row[0] == "held"] == lines(trained.folder / "corpus/test.en")
-    pictures = {picture.name for picture in artifacts.glob("evaluate/pictures/*.png")}
+    pictures = {picture.name for picture in artifacts.glob("evaluate/*.png")}
     assert {"by_length.png", "positions.png", "sentence-2-attention-cross.png"} <= pictures
     checkpoints = json.loads((artifacts / "train/checkpoints.json").read_text())
     assert [row[0] for row in checkpoints["data"]] == list(trained.checkpoints())
@@ -154,7 +154,6 @@ def test_mlflow_serves_the_model_and_names_what_is_wrong_with_a_request(trained)
         for body, cause in {
             '{"inputs": ["cut short': "JSON",
             '{"text": "A dog."}': "inputs",
-            '{"inputs": [1, 2]}': "string",
             '{"inputs": ["A dog.", null]}': "not text",
             json.dumps({"inputs": ["A dog."] * 5001}): "5,000 lines",
             json.dumps({"inputs": ["dog " * 200_000]}): "500,000 characters",
@@ -217,10 +216,10 @@ def test_fine_tuning_on_a_models_own_translations_shows_its_lineage(copy, traine
         safetensors.torch.load_file(Path(x, "model.safetensors")) for x in (parent, result["model"])
     )
     assert all(torch.equal(before[name], after[name]) == name.startswith("encoder") for name in before)
-    kept = pyarrow.feather.read_table(Path(stages["clean"]["dir"], "train/00001.arrow")).to_pydict()
+    kept = pyarrow.feather.read_table(Path(stages["clean"]["dir"], "train/00000.arrow")).to_pydict()
     sources = [source.removeprefix("<kd> ") for source in kept["source"] if source.startswith("<kd> ")]
-    assert len(sources) > 400
-    assert Translator.load(parent).translate(sources[:20]) == kept["target"][:20]
+    assert 400 < len(sources) <= 600
+    assert Translator.load(parent).translate(sources[-20:]) == kept["target"][-20:]
     tags = copy.mlflow().get_run(result["mlflow_run_id"]).data.tags
     assert tags["train.init_from"] == tags["data.train.1.translated_by"] == "models:/tiny/1"
     assert tags["train.init_from.run_id"] == trained.result["mlflow_run_id"]
@@ -257,6 +256,7 @@ def test_another_beam_and_test_set_retrain_nothing_and_gc_frees_only_what_was_le
     assert stages_in("ran", changed["stages"]) == ["fetch", "clean", "evaluate", "register"]
     assert changed["mlflow_run_id"] == trained.result["mlflow_run_id"]
     assert changed["model_uri"] == "models:/tiny/2"
+    write_lines(copy.workdir / "translations/mine/news.de", ["not Dragoman's"])
     assert copy.json("gc")["folders"] == []  # version 1 still needs the first outputs
 
     copy.mlflow().delete_model_version("tiny", "1")

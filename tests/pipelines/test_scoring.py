@@ -8,6 +8,8 @@ import sacrebleu
 from pipelines.errors import UserError
 from pipelines.scoring import brackets, tokenised
 from pipelines.scoring.evalb_parameters import COLLINS, read_parameters
+from pipelines.tasks import Parsing
+from pipelines.texts import HeldOut
 from tests.project import write_lines
 from transformer.trees import Tree
 
@@ -88,3 +90,15 @@ def test_the_papers_bleu_splits_compounds_and_says_that_it_is_not_sacrebleu(proj
         100 * (8 / 9 * 6 / 8 * 4 / 7 * 2 / 6) ** 0.25
     )
     assert "paper-style BLEU (not sacreBLEU) 59.69" in project.dragoman(*command).stdout
+
+
+def test_gold_tags_bring_back_a_sentence_that_evalb_leaves_out():
+    wrong = "(S (NP (PRP We)) (VP (VBD gave) (NP (, up))) (. .))"
+    found = (
+        Parsing()
+        .score(
+            [GOLD.replace(" (NP (-NONE- *))", ""), wrong], HeldOut(["", ""], [[GOLD], [GOLD]]), "tree", None
+        )
+        .metrics
+    )
+    assert (found["f1"], found["errors"], found["gold_tags_f1"]) == (100, 1, 87.5)

@@ -21,6 +21,7 @@ variants:
   base:
   impossible: {vocab.size: 10}
   narrow: {model: {d_ff: 8}}
+  greedy: {decode.beam: 1}
 """
 TABLE_3 = load_sweep("paper-table3")
 
@@ -85,8 +86,8 @@ def test_a_sweep_outlives_a_failed_variant_and_repeats_nothing(project):
     assert command.status == 2, command.stderr
     assert "Error: 1 run(s) failed. The first is of impossible: A vocabulary of 10" in command.stderr
     result = json.loads(command.stdout)
-    base, _, narrow = rows = result["variants"]
-    assert [run["state"] for row in rows for run in row["runs"]] == ["ran", "failed", "ran"]
+    base, _, narrow, _ = rows = result["variants"]
+    assert [run["state"] for row in rows for run in row["runs"]] == ["ran", "failed", "ran", "ran"]
     assert base["parameters"] - narrow["parameters"] == 2 * 56 * (2 * 32 + 1)
     assert base["flops"] > narrow["flops"] > 0
     assert [
@@ -101,6 +102,7 @@ def test_a_sweep_outlives_a_failed_variant_and_repeats_nothing(project):
         "base": "FINISHED",
         "impossible": "FAILED",
         "narrow": "FINISHED",
+        "greedy": "FINISHED",
     }
     assert client.get_run(parent).data.metrics["base/bleu"] == base["bleu"]
     assert {"scores.png", "by_length.png", "table.json"} <= {
@@ -112,6 +114,7 @@ def test_a_sweep_outlives_a_failed_variant_and_repeats_nothing(project):
     assert [run["state"] for row in again["variants"] for run in row["runs"]] == [
         "cached",
         "not run",
+        "cached",
         "cached",
     ]
     assert again["mlflow_run_id"] == parent

@@ -66,5 +66,5 @@ def _depth(line: str) -> int:
 def _unbalanced(stream: Stream, number: int, problem: str) -> UserError:
     return UserError(
         f"{stream}, line {number}, has unbalanced brackets: {problem}. "
-        "Correct it; as a word, a bracket is written -LRB- or -RRB-."
+        "Correct it. As a word, a bracket is written -LRB- or -RRB-, and a tree's later lines are indented."
     )

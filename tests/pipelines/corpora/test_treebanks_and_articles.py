@@ -63,6 +63,7 @@ def test_a_blank_line_among_whole_trees_is_a_sentence(tmp_path):
         (INDENTED.replace("works)", "works").splitlines(), 1, "never closed"),
         (INDENTED[:-2].splitlines(), 5, "never closed"),
         ([FLAT[0], ") (NP (NN a)) ("], 2, "never opened"),
+        ([FLAT[2], FLAT[0] + FLAT[1]], 2, "a second tree"),
         (["Training trees", FLAT[0]], 1, "'Training' is not a word in a bracket"),
     ],
 )
