@@ -16,6 +16,7 @@ from pipelines.cli.options import (
     UntilOption,
     WorkdirOption,
 )
+from transformer.folder import COMMANDS
 
 if TYPE_CHECKING:
     from pipelines.context import Run

@@ -64,7 +64,7 @@ def export_model(folder: Path, name: str, destination: Path, quantize: str | Non
 
 def _card(folder: Path, library: str, quantize: str | None) -> bytes:
     notice = (
-        f"> An export for the {library} library, in {quantize or 'float32'}. Give it text in Unicode NFC, with\n"
+        f"> An export for {library}, in {quantize or 'float32'}. Give it text in Unicode NFC, with\n"
         "> single spaces. Any scores below are those of the original model, under Dragoman's own search.\n\n"
     )
     return notice.encode() + ((folder / CARD_FILE).read_bytes() if (folder / CARD_FILE).exists() else b"")
