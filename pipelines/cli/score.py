@@ -84,6 +84,8 @@ def _score_trees(test: Path, references: list[Path], params: Path | None) -> "Sc
         )
     if errors:
         log.warning(
-            "%d of %d sentences differ in their words, and are left out as EVALB does.", errors, len(golds)
+            "As in EVALB, %d of %d sentences are left out: their words or punctuation tags differ.",
+            errors,
+            len(golds),
         )
     return scores

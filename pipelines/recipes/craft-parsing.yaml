@@ -4,7 +4,7 @@ vocab: {size: 2000}
 encode: {max_tokens: 300}
 model: {d_model: 128, d_ff: 384, heads: 4, encoder_layers: 1, decoder_layers: 3, dropout: 0.0, norm: pre, positions: rotary}
 train:
-  steps: 5000
+  steps: 3500
   batch_tokens: 1536
   learning_rate: 0.004
   warmup: 200
