@@ -51,6 +51,8 @@ def test_samples_follow_their_seed_and_are_listed_by_line(project):
     ("arguments", "cause"),
     [
         (["--n-best", 5, "--beam", 2], "--n-best must be from 1"),
+        (["--beam", 0], "--beam must be from 1"),
+        (["--beam", 10**6], "--beam must be from 1"),
         (["--top-k", 5], "Add --sample"),
         (["--sample", "--top-p", 0], "--top-p (0.0) must be above 0"),
         ([PARSER], "is for parsing"),

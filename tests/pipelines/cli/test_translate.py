@@ -99,7 +99,7 @@ def test_appending_to_the_input_which_would_never_end_is_refused(files):
 def test_a_file_is_replaced_through_its_link_and_keeps_its_permissions(files, tmp_path):
     files[1].chmod(0o640)
     (tmp_path / "link").symlink_to(files[1])
-    translate(str(MODEL), files[0], tmp_path / "link", device="cpu")
+    translate([str(MODEL)], files[0], tmp_path / "link", device="cpu")
     assert files[1].read_bytes() == GERMAN
     assert files[1].stat().st_mode & 0o777 == 0o640
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "link", "out.txt"]
@@ -108,20 +108,20 @@ def test_a_file_is_replaced_through_its_link_and_keeps_its_permissions(files, tm
 def test_a_named_pipe_is_written_to_and_not_replaced(files, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        translate(str(MODEL), files[0], tmp_path / "pipe", device="cpu")
+        translate([str(MODEL)], files[0], tmp_path / "pipe", device="cpu")
         assert reader.read() == GERMAN
 
 
 def test_an_empty_input_gives_an_empty_output(files):
     files[0].write_bytes(b"")
-    translate(str(MODEL), *files)
+    translate([str(MODEL)], *files)
     assert files[1].read_bytes() == b""
 
 
 def test_the_beam_option_replaces_the_models_own(files):
     lines = [" ".join(reversed(source.split())) for source, _ in PAIRS]  # odd enough for the beam to matter
     files[0].write_text("\n".join(lines), "utf-8")
-    translate(str(MODEL), *files, beam=1)
+    translate([str(MODEL)], *files, beam=1)
     translator = Translator.load(MODEL)
     assert (
         files[1].read_text("utf-8").splitlines()
@@ -133,10 +133,8 @@ def test_the_beam_option_replaces_the_models_own(files):
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [
-        ({"beam": 0}, UserError, "--beam must be from 1"),
-        ({"beam": 10**6}, UserError, "--beam must be from 1"),
         ({"device": "cuda:99"}, UserError, "Choose from: auto, cpu"),
-        ({"model": "absent"}, ModelError, "no such folder"),
+        ({"models": ["absent"]}, ModelError, "no such folder"),
         ({"input_file": Path("absent")}, UserError, "absent cannot be read"),
         ({"input_file": Path()}, UserError, "cannot be read: Is a directory"),
         ({"output_file": Path("absent/out.txt")}, UserError, "absent/out.txt cannot be written"),
@@ -148,7 +146,7 @@ def test_the_beam_option_replaces_the_models_own(files):
 def test_a_mistake_is_named_and_changes_no_file(files, monkeypatch, change, error, words):
     monkeypatch.chdir(files[0].parent)
     with pytest.raises(error, match=words):
-        translate(**{"model": str(MODEL), "input_file": files[0], "output_file": files[1], **change})
+        translate(**{"models": [str(MODEL)], "input_file": files[0], "output_file": files[1], **change})
     assert_untouched(files)
 
 
