@@ -133,7 +133,7 @@ def test_the_beam_option_replaces_the_models_own(files):
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [
-        ({"device": "cuda:99"}, UserError, "Choose from: auto, cpu"),
+        ({"device": "cuda:99"}, ModelError, "Choose from: auto, cpu"),
         ({"models": ["absent"]}, ModelError, "no such folder"),
         ({"input_file": Path("absent")}, UserError, "absent cannot be read"),
         ({"input_file": Path()}, UserError, "cannot be read: Is a directory"),
