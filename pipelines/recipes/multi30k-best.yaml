@@ -10,4 +10,5 @@ train:
   weight_decay: 0.2
   checkpoint_every: 500
   validate_every: 1500
-decode: {beam: 5}
+average: {last: 3}
+decode: {beam: 5, alpha: 1.6}
