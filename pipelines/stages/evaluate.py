@@ -3,14 +3,13 @@
 import json
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pipelines.context import Run
+from pipelines.exhibits import PICTURES, TABLE, describe, draw_pictures, pictured_sentences
 from pipelines.model_parts import ModelParts, model_settings
 from pipelines.recipes import Recipe
-from pipelines.scoring import LABELS, labelled
-from pipelines.scoring.by_length import plot_by_length, score_by_length
+from pipelines.scoring import labelled
 from pipelines.shared_models import decodes_on_gpu, load_shared, share
 from pipelines.stages.clean import DEV, TEST
 from pipelines.stages.stage import Stage
@@ -20,15 +19,16 @@ from pipelines.tasks import Task
 from pipelines.texts import HeldOut
 from pipelines.tracking.report import Report
 
-TABLE = "translations.json"
-TABLE_ROWS = 3_500  # for each set; the .hyp files have every line
-PICTURES = "pictures/"
-_PICTURED_WORDS = range(5, 16)  # enough to show something, and few enough to read
-
 
 class Evaluate(Stage):
     name = "evaluate"
-    source = ("pipelines/stages/evaluate.py", "pipelines/scoring", "pipelines/tasks", "transformer")
+    source = (
+        "pipelines/stages/evaluate.py",
+        "pipelines/exhibits.py",
+        "pipelines/scoring",
+        "pipelines/tasks",
+        "transformer",
+    )
     needs = ("clean", "vocab", "average")
 
     def settings(self, recipe: Recipe) -> dict[str, Any]:
@@ -68,10 +68,10 @@ class Evaluate(Stage):
             for name, lines in answers.items():
                 (folder / f"{name}.hyp").write_bytes("".join(f"{line}\n" for line in lines).encode())
             if task.has_sources:
-                _describe(recipe, sets, answers, folder, output)
+                describe(recipe, sets, answers, folder, output)
         if recipe.evaluate.pictures:
-            draw = partial(_draw, model, Files(output.folder))
-            output.files |= run.spread("pictures", draw, [_pictured(recipe, sets[dev])])[0].files
+            draw = partial(draw_pictures, model, Files(output.folder))
+            output.files |= run.spread("pictures", draw, [pictured_sentences(recipe, sets[dev])])[0].files
         scratch.remove()
 
     def summary(self, output: Output) -> str:
@@ -122,43 +122,3 @@ def _answer_all(run: Run, model: Files, sets: dict[str, HeldOut]) -> dict[str, l
 
 def _answer(task: Task, model: Files, gpu: bool, rows: HeldOut) -> list[str]:
     return task.answer(load_shared([model], gpu), rows)
-
-
-def _describe(
-    recipe: Recipe, sets: dict[str, HeldOut], answers: dict[str, list[str]], folder: Path, output: Output
-) -> None:
-    """The answers beside their sources, and the scores by length."""
-    table = [
-        {"set": name, "source": source, "reference": reference, "translation": line}
-        for name, rows in sets.items()
-        for source, reference, line in zip(
-            rows.sources, rows.targets, answers[name][:TABLE_ROWS], strict=False
-        )
-    ]
-    (folder / TABLE).write_text(json.dumps(table, indent=1))
-    output.details["examples"] = [row for row in table if 0 < len(row["source"]) < 120][:3]
-    bands = {name: score_by_length(recipe, answers[name], rows) for name, rows in sets.items()}
-    output.details["by_length"] = [{"set": name, **band} for name in bands for band in bands[name]]
-    if recipe.evaluate.pictures:
-        (folder / PICTURES).mkdir()
-        plot_by_length({"": bands}, LABELS[recipe.task.headline], folder / PICTURES / "by_length.png")
-
-
-def _pictured(recipe: Recipe, dev: HeldOut) -> list[str]:
-    if not recipe.task.has_sources:
-        return [
-            " ".join(text.split()[: _PICTURED_WORDS[-1]]) for text in dev.targets[: recipe.evaluate.pictures]
-        ]
-    texts = sorted(filter(str.strip, dev.sources), key=lambda text: len(text.split()) not in _PICTURED_WORDS)
-    return texts[: recipe.evaluate.pictures]
-
-
-def _draw(model: Files, pictures: Files, sentences: list[str]) -> Files:
-    from pipelines.pictures import Inspector
-
-    with model.reading() as folder, pictures.writing() as destination:
-        inspector = Inspector(folder)
-        inspector.draw_positions(destination / PICTURES)
-        for number, sentence in enumerate(filter(inspector.can_draw, sentences), 1):
-            inspector.draw_attention(sentence, destination / PICTURES, f"sentence-{number}-", kinds=1)
-    return pictures

@@ -18,7 +18,7 @@ class Register(Stage):
     source = (
         "pipelines/stages/register.py",
         "pipelines/model_card.py",
-        "pipelines/tracking/registry.py",
+        "pipelines/tracking/publishing.py",
         "transformer",
     )
     needs = ("vocab", "average", "evaluate")
@@ -41,7 +41,7 @@ class Register(Stage):
         )
 
     def make(self, run: Run, output: Output) -> None:
-        from pipelines.tracking.registry import publish
+        from pipelines.tracking.publishing import publish
 
         with output.writing() as folder:
             ModelParts.of(run).write(folder / MODEL_FOLDER)

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 from pipelines.recipes import load_recipe
 from pipelines.store.workdir import Workdir
-from pipelines.tracking.registry import ALIAS, DEV_SCORE, DEV_SET, _challenge
+from pipelines.tracking.publishing import _challenge
+from pipelines.tracking.registry import ALIAS, DEV_SCORE, DEV_SET
 from pipelines.tracking.store import Store
 
 
