@@ -12,6 +12,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -177,6 +178,14 @@ class Recipe(Section):
         default=Register(), alias="register"
     )  # every pydantic model has a `register`
     tracking: Tracking = Tracking()
+
+    @field_validator("train")
+    @classmethod
+    def _leaves_something_to_train(cls, train: TrainConfig, earlier: ValidationInfo) -> TrainConfig:
+        decoder_only = "data" in earlier.data and earlier.data["data"].task == "generation"
+        if decoder_only and {"embedding", "decoder"} <= set(train.freeze):
+            raise ValueError("freeze leaves nothing to train, with no encoder; take one part out")
+        return train
 
     @property
     def name(self) -> str:

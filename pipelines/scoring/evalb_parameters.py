@@ -27,8 +27,10 @@ COLLINS = Parameters(
 
 
 def read_parameters(path: Path) -> Parameters:
-    found = Parameters(path.name)
-    for number, line in enumerate(read_lines(path), 1):
+    found, lines = Parameters(path.name), list(read_lines(path))
+    if all(line.lstrip()[:1] in ("", "#") for line in lines):
+        raise UserError(f"{path} holds no setting. For Collins's settings, leave out --params.")
+    for number, line in enumerate(lines, 1):
         keyword, *values = line.split() or ["#"]
         match keyword.upper(), *values:
             case "LABELED", "0" | "1" as flag:

@@ -95,6 +95,10 @@ def test_values_mean_what_users_mean(load):
         (f"{DATA}register: {{name: a/b}}", "register.name"),
         (f"{DATA}extends: mine.yaml", "circle"),
         (f"{DATA}extends: smal", "Did you mean small?"),
+        (
+            "extends: wikitext\ndata: {train: a}\ntrain: {init_from: b, freeze: [embedding, decoder]}",
+            "nothing to train",
+        ),
         ("extends: small", "does not set data.source"),
         ("data: {train: corpus.{lang}}", "quotes"),
         ("a: " + "[" * 5000, "levels deep"),

@@ -52,13 +52,14 @@ def test_the_baseline_branches_to_the_right():
     assert rates(str(brackets.right_branching(Tree.parse(GOLD)))) == (50, 25)
 
 
-def test_a_parameter_file_may_be_saved_by_notepad_but_not_misspelt(tmp_path):
+def test_a_parameter_file_may_be_saved_by_notepad_but_not_misspelt_or_empty(tmp_path):
     (tmp_path / "a.prm").write_text("\ufeff# mine\r\n\r\nlabeled\t0\r\n  DELETE_LABEL #\r\n")
     found = read_parameters(tmp_path / "a.prm")
     assert (found.labelled, found.deleted) == (False, {"#"})
-    (tmp_path / "a.prm").write_text("LABELED 1\nDELETE_LABLE TOP\n")
-    with pytest.raises(UserError, match=r"a\.prm, line 2"):
-        read_parameters(tmp_path / "a.prm")
+    for text, cause in [("LABELED 1\nDELETE_LABLE TOP\n", r"a\.prm, line 2"), ("\n# none\n", "no setting")]:
+        (tmp_path / "a.prm").write_text(text)
+        with pytest.raises(UserError, match=cause):
+            read_parameters(tmp_path / "a.prm")
 
 
 def test_trees_of_another_test_set_are_refused(project):
