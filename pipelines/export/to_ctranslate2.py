@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pipelines.export import POSITIONS
 from transformer.config import ModelConfig
 from transformer.folder import Settings
@@ -10,7 +12,6 @@ from transformer.folder import Settings
 if TYPE_CHECKING:
     from transformer.model import Transformer
     from transformer.vocabulary import Vocabulary
-
 
 def objection(config: ModelConfig) -> str | None:
     if config.positions in ("fraction", "rotary"):
@@ -26,16 +27,21 @@ def write(
     from transformer.attention_maps import position_table
     from transformer.model import NORM_EPSILON
 
-    # Copies, since quantising scales them in place.
-    weights = {name: weight.numpy().copy() for name, weight in model.state_dict().items()}
+    weights = {name: weight.numpy() for name, weight in model.state_dict().items()}
     config = model.config
     pre_norm = config.norm == "pre"
     spec = TransformerSpec.from_config(
         (config.encoder_layers, config.decoder_layers), config.heads, pre_norm=pre_norm
     )
 
+    def matrix(target: Any, name: str) -> None:
+        target.weight = weights[f"{name}.weight"]
+        if quantize:
+            target.weight, target.weight_scale = _quantised(target.weight)
+
     def linear(target: Any, name: str) -> None:
-        target.weight, target.bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        matrix(target, name)
+        target.bias = weights[f"{name}.bias"]
 
     def norm(target: Any, name: str) -> None:
         target.gamma, target.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
@@ -59,15 +65,27 @@ def write(
             linear(layer.ffn.linear_1, f"{name}.feed_forward.outer")
             norm(layer.ffn.layer_norm, f"{name}.feed_forward_residual.norm")
     for tied in (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection):
-        tied.weight = weights["embedding.weight"]
+        matrix(tied, "embedding")
 
     spec.register_source_vocabulary(vocabulary.pieces())
     spec.register_target_vocabulary(vocabulary.pieces())
     spec.config.add_source_eos = True
     spec.config.layer_norm_epsilon = NORM_EPSILON
     spec.validate()
-    spec.optimize(quantize)
+    spec.optimize()
     spec.save(str(folder))
+
+
+def _quantised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix in int8, and the factor by which each row was scaled.
+
+    A processor without VNNI multiplies two neighbours by inputs of up to 255, and adds the products in
+    16 bits. That overflows with CTranslate2's own scaling, so here the sum of each pair fits int8 too.
+    """
+    pair_sums = np.add.reduceat(matrix, np.arange(0, matrix.shape[1], 2), axis=1)
+    largest = np.abs(np.hstack([matrix, pair_sums])).max(axis=1)
+    scale = 127 / np.maximum(largest, np.finfo(np.float32).eps)
+    return np.rint(matrix * scale[:, None]).astype(np.int8), scale
 
 
 def log_probs(

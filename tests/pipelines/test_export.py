@@ -1,6 +1,7 @@
 """Exports, loaded as the docs say by the libraries that they are for."""
 
 import ctranslate2
+import numpy as np
 import pytest
 import sentencepiece
 import transformers
@@ -33,8 +34,17 @@ def test_ctranslate2_translates_as_we_do_and_nearly_so_in_int8(project):
         *map(project.folder.joinpath, ["plain", "small"]),
     )
     assert by_ctranslate2(plain, LINES) == ours
-    assert sum(a == b for a, b in zip(by_ctranslate2(small, LINES), ours, strict=True)) >= 30
+    assert sum(a == b for a, b in zip(by_ctranslate2(small, LINES), ours, strict=True)) >= 36
     assert (small / "model.bin").stat().st_size < (plain / "model.bin").stat().st_size
+
+
+def test_int8_weights_cannot_overflow_on_a_processor_without_vnni():
+    matrix = np.random.default_rng(0).normal(size=(200, 31)).astype(np.float32)
+    matrix[3] = 0
+    whole, scale = to_ctranslate2._quantised(matrix)
+    pairs = whole[:, :30].astype(int).reshape(-1, 2)
+    assert np.abs(pairs @ [[255, 0, 255], [0, 255, 255]]).max() <= np.iinfo(np.int16).max
+    np.testing.assert_allclose(whole / scale[:, None], matrix, atol=np.abs(matrix).max() / 127)
 
 
 @pytest.mark.parametrize(
