@@ -1,16 +1,21 @@
 PYTHON ?= python3
 RECIPE ?= demo
 BIN := .venv/bin
+# These start no servers, so `make --jobs=2 test` runs them beside the rest, and lets the rest go first.
+UNIT_TESTS := tests/transformer tests/pipelines/corpora
 
-.PHONY: demo test test-quick test-slow lint faults bench
+.PHONY: demo test test-integration test-unit test-slow lint faults bench
 
 demo: .venv/installed
 	$(BIN)/dragoman run $(RECIPE)
 
-test: lint test-quick
+test: lint test-integration test-unit
 
-test-quick: .venv/installed
-	$(BIN)/pytest
+test-integration: .venv/installed
+	$(BIN)/pytest $(addprefix --ignore=,$(UNIT_TESTS))
+
+test-unit: .venv/installed
+	nice $(BIN)/pytest $(UNIT_TESTS)
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
@@ -26,7 +31,9 @@ faults: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m tests.benchmarks $(BENCH)
 
+# pip would compile on one core. Like pip, compileall passes over files that are not valid Python.
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --requirement requirements.lock --editable .
+	$(BIN)/python -W ignore -c 'import compileall; compileall.compile_dir(".venv/lib", quiet=2, workers=0)'
 	touch $@

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from transformer.model import Transformer
     from transformer.vocabulary import Vocabulary
 
+
 def objection(config: ModelConfig) -> str | None:
     if config.positions in ("fraction", "rotary"):
         return f"its positions are {config.positions}, and that format takes a fixed table of them"
