@@ -80,6 +80,7 @@ def test_each_row_of_table_3_takes_a_step(variant, tmp_path):
     assert not torch.equal(trainer.model.embedding.weight, before)
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_failed_variant_and_repeats_nothing(project):
     (project.folder / "study.yaml").write_text(SWEEP)
     command = project.dragoman("sweep", "study.yaml", "--json")
