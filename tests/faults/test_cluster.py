@@ -9,7 +9,9 @@ import pytest
 
 from pipelines.shipping import pack_code
 from tests.faults.victims import assert_one_run_with_each_step_once, titled, training_workers
-from tests.project import ENDLESS, Project, model_runs, stages_in, wait_for
+from tests.project import ENDLESS, Project, model_runs, stages_in, synthetic_lines, wait_for, write_lines
+from tests.transformer.model_folders import TRANSLATOR
+from transformer import Translator
 
 
 class Client(Project):
@@ -123,6 +125,18 @@ def test_storage_that_a_node_cannot_see(client):
     assert re.search(
         r"Node \S+ \(\w+\) cannot use the workdir /tmp/runs", client.submit("--workdir=/tmp/runs").refusal()
     )
+
+
+@pytest.mark.slow
+def test_a_large_file_is_translated_as_a_job(client):
+    lines = synthetic_lines("train", "en")[:1_200]
+    write_lines(client.folder / "in", lines)
+    command = "translate", TRANSLATOR, "-i", "in", "-o", "out", client.address
+    assert "does not see" in client.dragoman(*command, "--workdir=runs").stderr
+    assert not (client.folder / "out").exists()
+    done = client.dragoman(*command, f"--workdir={client.remote}")
+    assert done.status == 0, done.stderr
+    assert (client.folder / "out").read_text().splitlines() == Translator.load(TRANSLATOR).translate(lines)
 
 
 @pytest.mark.slow
