@@ -69,7 +69,7 @@ class Workdir:
     def working_on(self, name: str, what: str) -> Iterator[None]:
         """Keeps others from the same work, and `gc` from the workdir."""
         with self.hold(f"run-{name}").held(what):
-            with self.hold("gc").held("the workdir for `dragoman gc`"):
+            with self.hold("gc").held("the workdir, to start its work or for `dragoman gc`"):
                 pass  # any later gc sees our hold, and deletes nothing
             yield
 
