@@ -51,6 +51,7 @@ def _run(trial: Trial) -> Row:
         "parameters": trained.metrics["parameters"],
         "flops": trained.metrics["flops"],
         "seconds": trained.manifest.seconds,
+        "resumed_from_step": trained.metrics["resumed_from_step"],
         "by_length": [
             band for band in evaluated.details.get("by_length", []) if band["set"] == scores["set"]
         ],
@@ -79,13 +80,14 @@ def cells_of(rows: list[Row]) -> list[dict[str, str]]:
         cells |= dict.fromkeys(["Dev PPL", label, "Plot", "Params", "FLOPs", "Time"], "")
         if row["seeds"]:
             score, spread = row[row["metric"]], row[f"{row['metric']}_spread"]
+            resumed = any(run.get("resumed_from_step") for run in row["runs"])
             cells |= {
                 "Dev PPL": f"{row['perplexity']:.2f}",
                 label: f"{score:.2f}{'' if spread is None else f' ± {spread:.2f}'}",
                 "Plot": "█" * round(_BAR_CELLS * score / best),
                 "Params": f"{row['parameters'] / 1e6:.2f}M",
                 "FLOPs": f"{row['flops']:.1e}",
-                "Time": duration(row["seconds"]),
+                "Time": duration(row["seconds"]) + (", resumed" if resumed else ""),
             }
         elif not failed:
             cells[label] = "not run"

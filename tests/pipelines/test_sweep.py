@@ -121,3 +121,6 @@ def test_a_sweep_outlives_a_failed_variant_and_repeats_nothing(project):
     assert again["mlflow_run_id"] == parent
     compared = project.json("compare", "base", narrow["runs"][0]["mlflow_run_id"])
     assert [system["bleu"] for system in compared["systems"]] == [base["bleu"], narrow["bleu"]]
+
+    assert "resumed" not in project.dragoman("sweep", "study.yaml", "--list").stdout
+    assert "resumed" in project.dragoman("sweep", "study.yaml", "--only", "narrow", "train.steps=70").stdout
