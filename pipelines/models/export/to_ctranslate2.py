@@ -19,8 +19,8 @@ _NEVER = -1e4  # a logit
 
 def objection(settings: Settings) -> str | None:
     config = settings.model
-    if config.positions in ("fraction", "rotary"):
-        return f"its positions are {config.positions}, and that format takes a fixed table of them"
+    if config.positions == "fraction":
+        return "its positions are fraction, and that format takes a fixed table of them"
     if config.key_size != config.value_size:
         return "its d_k and d_v differ, and that format has one size for both"
     return None
@@ -44,6 +44,8 @@ def write(
         "ffn_glu": config.gated,
         "rms_norm": config.norm_type == "rms",
     }
+    if config.positions == "rotary":
+        options |= {"rotary_dim": config.key_size, "rotary_interleave": False}
     encoder = TransformerEncoderSpec(config.encoder_layers, **options)
     spec = TransformerSpec(encoder, TransformerDecoderSpec(config.decoder_layers, **options))
     _Filler(model, quantize).fill(spec)
@@ -82,8 +84,10 @@ class _Filler:
 
         config = self._config
         stack.scale_embeddings = config.scale_embedding
-        if config.positions != "relative":  # its own sinusoids are laid out differently from the paper's
-            stack.position_encodings.encodings = position_table(self._model, POSITIONS)
+        if hasattr(stack, "position_encodings"):  # its own sinusoids are laid out unlike the paper's
+            table = position_table(self._model, POSITIONS)
+            # Its encoder adds a table even to rotary positions.
+            stack.position_encodings.encodings = 0 * table if config.positions == "rotary" else table
         if config.norm == "pre":
             self._norm(stack.layer_norm, f"{side}_norm")
         for index, layer in enumerate(stack.layer):

@@ -55,6 +55,7 @@ def test_int8_weights_cannot_overflow_on_a_processor_without_vnni():
         {"norm": "post"},
         {"norm": "pre", "positions": "learned", "max_positions": 9},
         {"d_k": 4, "d_v": 4, "activation": "swish", "relative_distance": 20, **T5_OPTIONS},
+        {"norm": "pre", "positions": "rotary"},
         OTHER_OPTIONS,
     ],
 )
@@ -97,7 +98,7 @@ def test_transformers_translates_as_we_do(tmp_path):
         ("huggingface", {"gated": True}, "it sets model.gated"),
         ("huggingface", {"d_k": 4, "d_v": 4}, "d_k or d_v"),
         ("huggingface", {"norm": "post", "positions": "learned"}, "only sinusoids"),
-        ("ctranslate2", {"positions": "rotary"}, "are rotary"),
+        ("ctranslate2", {"positions": "fraction"}, "are fraction"),
         ("ctranslate2", {"position_mode": "concat"}, "concatenates"),
         ("ctranslate2", {"d_k": 4}, "d_k and d_v differ"),
     ],
