@@ -1,6 +1,7 @@
 """A trained model with its vocabulary and settings: what translating, parsing and writing start from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -50,6 +51,12 @@ class Trained:
         return cls(
             model, vocabulary, settings.decode, settings.normalisation, settings.targets, settings.source
         )
+
+    def searching(self, decode: DecodeConfig) -> Self:
+        """With other decode settings, and the same weights in memory."""
+        other = copy(self)
+        other._decode = decode
+        return other
 
 
 def read_model(folder: Path, settings: Settings) -> tuple[Transformer, Vocabulary]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,8 +10,7 @@ from pipelines.models.lineage import PARENT, given_models, with_shape_of
 from pipelines.recipes import Recipe, load_recipe
 from pipelines.recipes.choices import CHOSEN, filled_in, wanted
 from pipelines.recipes.corpus_files import corpus_files
-from pipelines.stages import STAGES, choose_stages
-from pipelines.stages.plan.stage import Plan
+from pipelines.stages import CHOOSERS, STAGES, choose_stages
 from pipelines.stages.stage import Stage
 from pipelines.store.shelf import Output
 from pipelines.store.workdir import Workdir
@@ -62,9 +62,9 @@ class Run:
 
     @property
     def recipe(self) -> Recipe:
-        """As `written` until the output of `plan` is found, and from then on with its choices."""
-        plan = self.outputs.get(Plan.name)
-        return filled_in(self.written, plan.details[CHOSEN]) if plan else self.written
+        """As `written` at first, then with the choices of `plan` and `tune` as each is found."""
+        found = [self.outputs[kind.name].details[CHOSEN] for kind in CHOOSERS if kind.name in self.outputs]
+        return reduce(filled_in, found, self.written)
 
     def chosen_in(self, output: Output) -> dict[str, Any]:
         return wanted(self.written, output.details.get(CHOSEN, {}))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pipelines.engine.run import Run
-from pipelines.recipes.choices import OF_TRAINING
-from pipelines.stages import STAGES
+from pipelines.recipes.choices import ALPHA, OF_TRAINING
+from pipelines.stages import CHOOSERS, STAGES
 from pipelines.stages.changes import changed_inputs, changed_settings, in_brief
 from pipelines.stages.plan.stage import Plan
 from pipelines.stages.stage import Stage
@@ -74,9 +74,9 @@ def revision_notice(run: Run) -> str | None:
 
 
 def _awaits_choices(run: Run, kind: type[Stage]) -> bool:
-    """Whether `plan` has yet to give some of its settings, so that they cannot be compared."""
-    unknown = run.recipe.open_keys.intersection(OF_TRAINING, kind.settings(run.recipe))
-    return Plan.name in run.lacks(kind) or (kind is not Plan and bool(unknown))
+    """Whether `plan` or `tune` has yet to give some of its settings, so that they cannot be compared."""
+    unknown = run.recipe.open_keys.intersection((*OF_TRAINING, ALPHA), kind.settings(run.recipe))
+    return Plan.name in run.lacks(kind) or (kind not in CHOOSERS and bool(unknown))
 
 
 def _difference(run: Run, kind: type[Stage], inputs: dict[str, str] | None) -> str:

@@ -12,15 +12,16 @@ model:
   decoder_layers: auto
   dropout: auto
   norm: pre
+  positions: rotary
 train:
   steps: auto
   batch_tokens: auto
+  optimiser: muon
   learning_rate: auto
   warmup: auto
   schedule: linear
   weight_decay: auto
-  rdrop: auto
   checkpoint_every: auto
   validation_sentences: 300
 average: {last: 1, best: auto}  # the rate falls to 0, which does the work of averaging
-decode: {alpha: 1.0}
+decode: {alpha: auto}

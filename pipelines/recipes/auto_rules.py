@@ -7,6 +7,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from transformer.text.vocabulary import RESERVED_PIECES
+
 Keys = dict[str, Any]
 
 
@@ -28,17 +30,17 @@ class Shape(NamedTuple):
 
 
 SHAPES = (
-    Shape(128, 512, 2, 1, 0, 0),
-    Shape(128, 512, 3, 2, 2e4, 3.5e6),
-    Shape(192, 384, 4, 3, 3e5, 12e6),
-    Shape(256, 1024, 6, 3, 1.5e6, 60e6),
+    Shape(128, 256, 2, 1, 0, 0),
+    Shape(128, 256, 3, 2, 2e4, 1e6),
+    Shape(192, 384, 4, 2, 3e5, 2e6),
+    Shape(256, 768, 6, 3, 1.5e6, 20e6),
     Shape(512, 1024, 6, 6, 4e6, 200e6),
     Shape(512, 2048, 6, 6, 25e6, 1e9),
 )
-DROPOUT_FROM_EPOCHS = {0: 0.0, 6: 0.1, 20: 0.2, 40: 0.3}
-DECAY_FROM_EPOCHS, BEST_FROM_EPOCHS, RDROP_FROM_EPOCHS = 20, 40, 120
+DROPOUT_FROM_EPOCHS = {0: 0.0, 12: 0.1, 40: 0.2, 150: 0.3}
+BEST_FROM_EPOCHS = 300
+RATE_TIMES_WIDTH = {"adam": 0.512, "muon": 1.536}
 MOST_TRAINED = 2.5e9  # target tokens, unless the user gives the length
-FIXED_PIECES = 260  # the bytes and the special ids
 GPU_IN_CPUS = 200  # a guess at how many times as fast a GPU trains, made before anything can be timed
 
 
@@ -51,7 +53,7 @@ def vocabulary_size(text_bytes: float, alphabet: int, minutes: float | None, on_
     learnt = min(2 * math.sqrt(text_bytes), 32_000)
     if minutes:
         learnt = min(learnt, 2_500 * (minutes * (GPU_IN_CPUS if on_gpus else 1)) ** 0.25)
-    return 8 * math.ceil((FIXED_PIECES + alphabet + learnt) / 8)
+    return 8 * math.ceil((RESERVED_PIECES + alphabet + learnt) / 8)
 
 
 def training(corpus: Tokens, given: Mapping[str, Any], flops: float | None = None) -> Keys:
@@ -61,30 +63,33 @@ def training(corpus: Tokens, given: Mapping[str, Any], flops: float | None = Non
     """
     for shape in reversed(SHAPES):
         keys = _model(shape, given)
-        cost = flops_per_token(corpus, {**keys, "train.rdrop": given.get("train.rdrop", 0)})
+        cost = flops_per_token(corpus, keys) * passes(given)
         trained = flops / cost if flops else _tokens_to_train(corpus, given)
         if corpus.target >= shape.least_corpus and trained >= shape.least_trained:
             break
     epochs = trained / corpus.target
     dropout = max(rate for least, rate in DROPOUT_FROM_EPOCHS.items() if epochs >= least)
+    rate = RATE_TIMES_WIDTH[given.get("train.optimiser", "muon")] / max(keys["model.d_model"], 128)
     keys |= {
         "model.dropout": dropout,
-        "train.batch_tokens": _batch(_tokens_to_train(corpus, {}) if "train.steps" in given else trained),
-        "train.learning_rate": float(f"{min(0.512 / keys['model.d_model'], 0.004):.2g}"),
-        "train.weight_decay": 0.2 if epochs >= DECAY_FROM_EPOCHS else 0.0,
-        "train.rdrop": 2.0 if epochs >= RDROP_FROM_EPOCHS and given.get("model.dropout", dropout) else 0.0,
+        "train.batch_tokens": _batch(corpus, None if "train.steps" in given else trained),
+        "train.learning_rate": _rounded(rate),
     }
     keys = {key: given.get(key, value) for key, value in keys.items()}
     return keys | {"train.steps": math.ceil(trained / keys["train.batch_tokens"])}
 
 
-def schedule(corpus: Tokens, steps: int, batch_tokens: int) -> Keys:
-    """What follows from the length."""
+def schedule(corpus: Tokens, keys: Mapping[str, Any], steps: int) -> Keys:
+    """What follows from the length, given the `keys` of `training`."""
+    epochs = steps * keys["train.batch_tokens"] / corpus.target
+    # A step takes rate * decay from the weights. What counts is how often that adds up to all of them.
+    renewals = min(max(3.3 * math.sqrt(epochs), 4.5), steps / 50)
     return {
         "train.steps": steps,
+        "train.weight_decay": _rounded(renewals / (steps * keys["train.learning_rate"])),
         "train.warmup": min(max(steps // 10, 1), 4_000),
         "train.checkpoint_every": min(max(math.ceil(steps / 10), 50), 1_500),
-        "average.best": 3 if steps * batch_tokens >= BEST_FROM_EPOCHS * corpus.target else None,
+        "average.best": 3 if epochs >= BEST_FROM_EPOCHS else None,
     }
 
 
@@ -94,7 +99,11 @@ def flops_per_token(corpus: Tokens, keys: Mapping[str, Any]) -> float:
     projection, feed_forward = width**2, 2 * width * keys["model.d_ff"]
     source = keys["model.encoder_layers"] * (4 * projection + feed_forward) + decoder_layers * 2 * projection
     target = decoder_layers * (6 * projection + feed_forward) + corpus.pieces * width
-    return 6 * (source * corpus.source / corpus.target + target) * (2 if keys["train.rdrop"] else 1)
+    return 6 * (source * corpus.source / corpus.target + target)
+
+
+def passes(given: Mapping[str, Any]) -> int:
+    return 2 if given.get("train.rdrop") else 1
 
 
 def _model(shape: Shape, given: Mapping[str, Any]) -> Keys:
@@ -112,11 +121,18 @@ def _model(shape: Shape, given: Mapping[str, Any]) -> Keys:
 
 def _tokens_to_train(corpus: Tokens, given: Mapping[str, Any]) -> float:
     if "train.steps" in given:
-        return given["train.steps"] * given.get("train.batch_tokens", _batch(_tokens_to_train(corpus, {})))
+        return given["train.steps"] * given.get("train.batch_tokens", _batch(corpus, None))
     if "train.epochs" in given:
         return given["train.epochs"] * corpus.target
-    return min(36 * min(1e5 / corpus.target, 1) ** 0.1 * corpus.target, MOST_TRAINED)
+    epochs = min(max(40 * (5e5 / corpus.target) ** 0.35, 20), 100)
+    return min(epochs * corpus.target, MOST_TRAINED)
 
 
-def _batch(trained: float) -> int:
-    return min(max(2 ** round(math.log2(0.55 * math.sqrt(trained))), 512), 32_768)
+def _batch(corpus: Tokens, trained: float | None) -> int:
+    """With no `trained`, for the length that the corpus alone would get."""
+    tokens = min(1.05 * math.sqrt(trained or _tokens_to_train(corpus, {})), corpus.target / 48)
+    return min(max(2 ** round(math.log2(tokens)), 512), 32_768)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")

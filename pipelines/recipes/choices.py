@@ -10,14 +10,14 @@ from pipelines.recipes.schema import AUTO, Recipe
 
 CHOSEN = "chosen"  # in a manifest's details: the value that the stage found for each key
 
-HOLDOUT, VOCABULARY = "data.dev.holdout", "vocab.size"
+HOLDOUT, VOCABULARY, ALPHA = "data.dev.holdout", "vocab.size", "decode.alpha"
 OF_TRAINING = (
     *(
         f"model.{name}"
         for name in ("d_model", "d_ff", "heads", "encoder_layers", "decoder_layers", "dropout")
     ),
     *(f"train.{name}" for name in ("steps", "batch_tokens", "learning_rate", "warmup", "weight_decay")),
-    *("train.rdrop", "train.checkpoint_every", "average.best"),
+    *("train.checkpoint_every", "average.best"),
 )
 
 
@@ -27,7 +27,7 @@ def take_open_keys(keys: dict[str, Any]) -> frozenset[str]:
     placeholders = {HOLDOUT: 1, "model.heads": 1}  # for the others, the default will do
     placeholders |= {"model.d_model": 2 * int(heads)} if heads.isdecimal() and int(heads) else {}
     found = set()
-    for key in (HOLDOUT, VOCABULARY, *OF_TRAINING):
+    for key in (HOLDOUT, VOCABULARY, *OF_TRAINING, ALPHA):
         section, _, name = key.rpartition(".")
         group = keys["data"].get("dev") if key == HOLDOUT else keys[section]
         if isinstance(group, dict) and group.get(name) == AUTO:
@@ -38,19 +38,16 @@ def take_open_keys(keys: dict[str, Any]) -> frozenset[str]:
 
 
 def check_open_keys(recipe: Recipe) -> None:
-    """The rules are for translation from scratch."""
-    if not (left := sorted(recipe.open_keys - {HOLDOUT})):
-        return
-    named = left[0] + (f" and {len(left) - 1} other keys" if left[1:] else "")
-    if recipe.train.init_from:
+    """The rules are for translation, and those of the model and its training for a new model."""
+    if recipe.train.init_from and (left := recipe.open_keys - {HOLDOUT, ALPHA}):
         raise UserError(
-            f"The recipe leaves {named} to `auto`, which is for a new model. With train.init_from, extend "
-            "`finetune` instead."
+            f"The recipe leaves {_named(left)} to `auto`, which is for a new model. With train.init_from, "
+            "extend `finetune` instead."
         )
-    if recipe.data.task != "translation":
+    if recipe.data.task != "translation" and (left := recipe.open_keys - {HOLDOUT}):
         raise UserError(
-            f"The recipe leaves {named} to `auto`, which is for translation. For {recipe.data.task}, extend "
-            "a recipe of that task: `dragoman recipes` lists them."
+            f"The recipe leaves {_named(left)} to `auto`, which is for translation. For {recipe.data.task}, "
+            "extend a recipe of that task: `dragoman recipes` lists them."
         )
 
 
@@ -70,6 +67,11 @@ def filled_in(recipe: Recipe, choices: Mapping[str, Any]) -> Recipe:
 def in_keys(choices: Mapping[str, Any]) -> str:
     """A line to stand under a stage's, with each choice as the command line takes it."""
     return " " * 19 + "chose " + " ".join(f"{key}={json.dumps(value)}" for key, value in choices.items())
+
+
+def _named(keys: frozenset[str]) -> str:
+    first, *others = sorted(keys)
+    return first + (f" and {len(others)} other keys" if others else "")
 
 
 def _changed(section: Any, values: Mapping[str, Any]) -> Any:

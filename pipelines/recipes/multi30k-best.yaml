@@ -1,5 +1,5 @@
 # Our best model on Multi30k English-German, in two hours of two CPU cores.
-extends: multi30k-quick
+extends: multi30k-baseline
 vocab: {size: 6000}
 model: {d_model: 192, d_ff: 384, encoder_layers: 4, decoder_layers: 3, dropout: 0.2}
 train:

@@ -1,19 +1,11 @@
 # A small model on Multi30k English-German, in minutes on two cores.
-data:
-  source: en
-  target: de
-  train: [multi30k/train]
-  dev: multi30k/val
-  test: {test2016: multi30k/test2016}
-vocab: {size: 4000}
-model: {d_model: 128, d_ff: 512, heads: 4, encoder_layers: 2, decoder_layers: 1, dropout: 0.0, norm: pre}
+extends: multi30k-baseline
+model: {d_ff: 256, encoder_layers: 3, decoder_layers: 2}
 train:
-  steps: 1800
-  batch_tokens: 1024
-  learning_rate: 0.004
-  warmup: 200
-  schedule: linear
-  checkpoint_every: 300
-  validation_sentences: 300
-average: {last: 1}  # the rate falls to 0, which does the work of averaging
-decode: {beam: 4, alpha: 1.0}
+  steps: 1500
+  batch_tokens: 2048
+  optimiser: muon
+  learning_rate: 0.012
+  weight_decay: 0.45
+  warmup: 150
+decode: {alpha: 1.6}

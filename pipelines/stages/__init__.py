@@ -15,11 +15,13 @@ from pipelines.stages.plan.stage import Plan
 from pipelines.stages.register.stage import Register
 from pipelines.stages.stage import Stage
 from pipelines.stages.train.stage import Train
+from pipelines.stages.tune import Tune
 from pipelines.stages.vocab import Vocab
 
 _IN_ORDER: list[type[Stage]] = [Fetch, Augment, Clean, Vocab, Encode, Plan]
-_IN_ORDER += [Train, Average, Evaluate, Register]
+_IN_ORDER += [Train, Average, Tune, Evaluate, Register]
 STAGES = {stage.name: stage for stage in _IN_ORDER}
+CHOOSERS = (Plan, Tune)  # of keys that later stages read from the recipe
 
 
 def choose_stages(

@@ -1,5 +1,5 @@
 # The paper's Table 3 scaled down: Multi30k English-German, scored on its dev set, minutes a run.
-extends: multi30k-quick
+extends: multi30k-baseline
 data: {test: {}}
 model: {heads: 8, decoder_layers: 2, dropout: 0.1}
 train: {steps: 1000, warmup: 150, checkpoint_every: 1000, validation_sentences: 200}

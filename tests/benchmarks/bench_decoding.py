@@ -1,7 +1,7 @@
 """Beam search over newstest2014 English-German, against CTranslate2 with the same weights.
 
 DRAGOMAN_MIRROR must hold newstest2013.en and newstest2014.en. The model is the folder named by
-DRAGOMAN_BENCH_MODEL, or else what `dragoman run multi30k-quick` makes. On a GPU, name a base-size one.
+DRAGOMAN_BENCH_MODEL, or else what `dragoman run multi30k-baseline` makes. On a GPU, name a base-size one.
 """
 
 import itertools
@@ -118,5 +118,5 @@ def _news(name):
 def _model():
     if folder := os.environ.get("DRAGOMAN_BENCH_MODEL"):
         return Path(folder)
-    command = [sys.executable, "-m", "pipelines", "run", "multi30k-quick", "--json"]
+    command = [sys.executable, "-m", "pipelines", "run", "multi30k-baseline", "--json"]
     return Path(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["model"])

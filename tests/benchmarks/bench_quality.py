@@ -1,4 +1,4 @@
-"""Speed changes no result: multi30k-quick on the fast path and on the plain one, scored on the dev set.
+"""Speed changes no result: multi30k-baseline on the fast path and on the plain one, scored on the dev set.
 
 The plain path is fp32, with PyTorch's own products and dropout, whole logits, and nothing compiled.
 DRAGOMAN_MIRROR must hold Multi30k.
@@ -32,7 +32,7 @@ from transformer.training.objectives import Likelihood
 
 def main():
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    report.heading("multi30k-quick, the fast path against the plain one", ("torch", "sacrebleu"), gpu)
+    report.heading("multi30k-baseline, the fast path against the plain one", ("torch", "sacrebleu"), gpu)
     found = mirrored("val.de.gz")
     if not found:
         report.skipped("Dev BLEU", "DRAGOMAN_MIRROR must hold Multi30k")
@@ -45,7 +45,7 @@ def main():
 
 def train_and_score(corpus, plain):
     reuse_freed_memory()
-    recipe = load_recipe("multi30k-quick")
+    recipe = load_recipe("multi30k-baseline")
     config = replace(recipe.train, precision="fp32", compile=False) if plain else recipe.train
     text = {
         split: [_lines(corpus / f"{split}.{side}.gz") for side in ("en", "de")] for split in ("train", "val")

@@ -2,7 +2,7 @@
 
 The baselines are torch.nn.Transformer, Eole and our own bare loop. Each contender has a process to itself,
 and on the CPU they take turns for some rounds, of which each keeps its best. Sentences are synthetic, in
-lengths like WMT's, except for multi30k-quick, which needs Multi30k.
+lengths like WMT's, except for multi30k-baseline, which needs Multi30k.
 """
 
 import subprocess
@@ -22,7 +22,7 @@ from transformer.doctor.stock import tokens_per_second as stock_tokens_per_secon
 from transformer.doctor.synthetic import BASE, SMALL
 
 ROUNDS = 3
-QUICK_STEPS = "train.steps=250"
+TINY_STEPS = "train.steps=250"
 GPU_JOBS = {
     "Base, 25,000 tokens": (BASE, "3 or more"),
     "Base, 3,200 tokens": (BASE._replace(batch_tokens=3200), "10 or more"),
@@ -43,7 +43,7 @@ def main():
             small_on_cpu(small, "bf16", "2 or more")
         else:
             report.skipped("bf16", "this processor has no instructions for it")
-        quick_on_cpu(Prepared("multi30k-quick", folder / "quick", "cpu"))
+        tiny_on_cpu(Prepared("multi30k-baseline", folder / "tiny", "cpu"))
         for label, (job, target) in GPU_JOBS.items():
             if gpu:
                 on_gpu(label, prepared_synthetic(folder, job, 100_000), job, target)
@@ -69,17 +69,17 @@ def small_on_cpu(prepared, precision, target):
     report.row(f"{precision}, against the bare loop", ours, bare, "tokens/s", "0.95 or more")
 
 
-def quick_on_cpu(prepared):
+def tiny_on_cpu(prepared):
     ours, bare, crowded = best_of_rounds(
         {
-            "multi30k-quick": lambda: prepared.by_dragoman_run(QUICK_STEPS),
-            "its bare loop": lambda: prepared.by_bare_loop(QUICK_STEPS).speed,
-            "beside a busy process": busy_process()(lambda: prepared.by_dragoman_run(QUICK_STEPS)),
+            "multi30k-baseline": lambda: prepared.by_dragoman_run(TINY_STEPS),
+            "its bare loop": lambda: prepared.by_bare_loop(TINY_STEPS).speed,
+            "beside a busy process": busy_process()(lambda: prepared.by_dragoman_run(TINY_STEPS)),
         }
     )
-    report.row("multi30k-quick, against the bare loop", ours, bare, "tokens/s", "0.95 or more")
+    report.row("multi30k-baseline, against the bare loop", ours, bare, "tokens/s", "0.95 or more")
     report.row(
-        "multi30k-quick beside a busy process, against alone", crowded, ours, "tokens/s", "0.45 or more"
+        "multi30k-baseline beside a busy process, against alone", crowded, ours, "tokens/s", "0.45 or more"
     )
 
 

@@ -9,11 +9,12 @@ from pipelines.models.given import GivenModel
 from pipelines.models.parts import ModelParts, model_settings
 from pipelines.recipes import Recipe
 from pipelines.remote.on_demand import RayOnDemand
-from pipelines.remote.shared_models import load_shared, memory_for, share
+from pipelines.remote.shared_models import share
 from pipelines.scoring import labelled
 from pipelines.scoring.mean import by_direction
 from pipelines.scoring.signatures import fields_of
 from pipelines.stages.clean.layout import DEV, file_of_test_set
+from pipelines.stages.evaluate.answering import answer_all
 from pipelines.stages.evaluate.exhibits import describe, draw_pictures, pictured_sentences
 from pipelines.stages.evaluate.parent import BEFORE, KEYS, file_of, setbacks, stored_answers
 from pipelines.stages.evaluate.report import evaluation_report
@@ -21,7 +22,6 @@ from pipelines.stages.stage import Stage, Tools
 from pipelines.store.files import Files, digest
 from pipelines.store.shelf import Output
 from pipelines.store.workdir import Workdir
-from pipelines.tasks import Task
 from pipelines.tracking.report import Report
 
 _SCRATCH = "scratch"
@@ -37,6 +37,7 @@ class Evaluate(Stage):
     clean: Output
     vocab: Output
     average: Output
+    tune: Output | None  # whose choice is in the recipe by now
 
     @staticmethod
     def settings(recipe: Recipe) -> dict[str, Any]:
@@ -123,14 +124,8 @@ class Evaluate(Stage):
         return found
 
     def _answer_all(self, ray: RayOnDemand, model: Files, sets: dict[str, HeldOut]) -> dict[str, list[str]]:
-        task, gpu = self.recipe.task, ray.uses_gpus(self.recipe.cluster.device)
-        chunks = [(name, chunk) for name, rows in sets.items() for chunk in rows.chunks(task.chunk)]
-        answer, work = partial(_answer, task, model, gpu), [rows for _, rows in chunks]
-        found = ray.spread("evaluate", answer, work, gpu=gpu, memory=memory_for([model]))
-        answers: dict[str, list[str]] = {name: [] for name in sets}
-        for (name, _), lines in zip(chunks, found, strict=True):
-            answers[name] += lines
-        return answers
+        work = {name: (rows, self.recipe.decode) for name, rows in sets.items()}
+        return answer_all(ray, self.name, self.recipe, model, work)
 
 
 def set_files(recipe: Recipe) -> dict[str, str]:
@@ -143,7 +138,3 @@ def set_files(recipe: Recipe) -> dict[str, str]:
 
 def _content(rows: HeldOut) -> list[Any]:
     return [rows.sources, rows.references, *rows.directions]
-
-
-def _answer(task: Task, model: Files, gpu: bool, rows: HeldOut) -> list[str]:
-    return task.answer(load_shared([model], gpu), rows)

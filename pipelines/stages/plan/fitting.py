@@ -30,7 +30,7 @@ class Fitting:
     def better_guess(self, keys: Keys, timing: Timing) -> Keys:
         """From the speed that was found with `keys`."""
         flops = keys["train.batch_tokens"] * auto_rules.flops_per_token(self.corpus, keys)
-        return self._for_speed(flops / timing.step)
+        return self._for_speed(flops * auto_rules.passes(self._given) / timing.step)
 
     def to_the_time(self, keys: Keys, timing: Timing) -> Keys:
         """`keys` are those that were timed."""
@@ -55,4 +55,4 @@ class Fitting:
         return keys
 
     def _for_steps(self, keys: Keys, steps: int) -> Keys:
-        return keys | auto_rules.schedule(self.corpus, steps, keys["train.batch_tokens"])
+        return keys | auto_rules.schedule(self.corpus, keys, steps)

@@ -20,6 +20,7 @@ TIMED_ON = "timed_on"  # in those of `plan`: the workers, in words
 
 MANY_EPOCHS, MANY_WITH_DROPOUT = 24, 40
 STRONG_DROPOUT = 0.2
+STRONG_DECAY = 0.1  # the share of the weights that an epoch at the peak rate takes away
 LARGE_CORPUS_PAIRS = 1_000_000  # the paper's big model reads such a corpus dozens of times
 LEAST_TOKENS_PER_PIECE = 50
 MOST_HELD_OUT = 0.1
@@ -102,7 +103,8 @@ def doubts(
             "Lower train.warmup to about a tenth of the steps, or train for longer."
         )
     many = MANY_WITH_DROPOUT if recipe.model.dropout >= STRONG_DROPOUT else MANY_EPOCHS
-    is_guarded = config.patience or recipe.average.best
+    decay = (config.learning_rate or 0) * config.weight_decay * steps / epochs
+    is_guarded = config.patience or recipe.average.best or decay >= STRONG_DECAY
     if epochs >= many and not is_guarded and encode.metrics["pairs_kept"] < LARGE_CORPUS_PAIRS:
         found.append(
             f"Training runs for {epochs:,.0f} epochs with no early stop, and may learn the corpus by heart. "

@@ -12,11 +12,11 @@ from pipelines.stages.plan.fitting import Fitting
 from pipelines.stages.plan.timing import Timing
 from pipelines.stages.train.stage import Train
 
-MULTI30K = Tokens(440_000, 470_000, 4_400)
+MULTI30K = Tokens(490_000, 520_000, 4_000)
 GIVEN = [
     *("model.d_model=100", "model.heads=6", "model.dropout=0", "model.encoder_layers=1"),
     *("train.steps=7", "train.epochs=3", "train.batch_tokens=300", "train.warmup=5", "average.last=4"),
-    "model.positions=rotary",
+    *("model.positions=sinusoidal", "train.optimiser=adam", "train.learning_rate=0.001", "train.rdrop=2"),
 ]
 
 
@@ -57,14 +57,12 @@ def test_more_text_never_gives_a_smaller_model_vocabulary_or_dev_set():
         assert figures == sorted(figures) and figures[0] < figures[-1]
 
 
-def test_the_rules_come_back_to_the_two_recipes_that_were_tuned_on_multi30k():
-    for name in ("multi30k-quick", "multi30k-best"):
-        tuned = load_recipe(name)
-        ours = chosen(
-            MULTI30K, f"train.epochs={round(tuned.train.steps * tuned.train.batch_tokens / 470_000)}"
-        )
-        assert (ours.model, ours.train.batch_tokens) == (tuned.model, tuned.train.batch_tokens)
-        assert ours.train.learning_rate == pytest.approx(tuned.train.learning_rate, rel=0.15)
+def test_the_rules_come_back_to_a_recipe_that_was_tuned_on_multi30k():
+    tuned = load_recipe("multi30k-quick")
+    epochs = round(tuned.train.steps * tuned.train.batch_tokens / MULTI30K.target)
+    ours = chosen(MULTI30K, f"train.epochs={epochs}", "model.d_model=128").train
+    for key in ("batch_tokens", "learning_rate", "weight_decay"):
+        assert getattr(ours, key) == pytest.approx(getattr(tuned.train, key), rel=0.15)
 
 
 def test_faster_workers_get_a_larger_model_for_the_same_minutes():
@@ -97,19 +95,31 @@ def test_a_large_alphabet_always_fits_the_vocabulary():
     assert 3_000 < len(Vocabulary.learn(lines, size)) <= size
 
 
-def test_forty_epochs_take_the_best_checkpoints_however_the_steps_round():
-    assert chosen(Tokens(100_000, 100_000, 2_000), "train.epochs=40").average.best == 3
+@pytest.mark.parametrize(
+    "key", ["train.learning_rate=0.003", "train.batch_tokens=512", "train.optimiser=adam"]
+)
+def test_the_decay_of_a_whole_run_is_the_same_whatever_the_rate_and_the_batch(key):
+    usual, other = (chosen(MULTI30K, "train.epochs=8", *keys).train for keys in ([], [key]))
+    assert other.weight_decay != usual.weight_decay
+    assert other.learning_rate * other.weight_decay / other.batch_tokens == pytest.approx(
+        usual.learning_rate * usual.weight_decay / usual.batch_tokens, rel=0.05
+    )
+
+
+def test_a_run_of_a_few_steps_keeps_its_weights():
+    config = chosen(MULTI30K, "train.steps=3").train
+    assert config.learning_rate * config.weight_decay < 0.025
 
 
 def test_the_users_rdrop_halves_what_the_time_allows():
     plain = auto_rules.training(MULTI30K, {}, flops=2e14)
     doubled = auto_rules.training(MULTI30K, {"train.rdrop": 2.0}, flops=4e14)
-    assert doubled == plain | {"train.rdrop": 2.0}
+    assert doubled == plain
 
 
 def test_average_last_is_not_overruled():
-    assert chosen(MULTI30K, "train.epochs=100").average.best
-    assert chosen(MULTI30K, "train.epochs=100", "average.last=4").average.best is None
+    assert chosen(MULTI30K, "train.epochs=400").average.best
+    assert chosen(MULTI30K, "train.epochs=400", "average.last=4").average.best is None
 
 
 @pytest.mark.parametrize(

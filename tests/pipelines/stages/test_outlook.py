@@ -33,6 +33,7 @@ def doubts_of(name, *overrides, pairs, tokens, held_out=0):
         ("wmt14-en-de-base", 4_000_000, 110_000_000),
         ("wmt14-en-de-big", 4_000_000, 110_000_000),
         ("wmt14-en-de-best", 4_000_000, 110_000_000),
+        ("wmt14-en-de-muon", 4_000_000, 110_000_000),
         ("wmt14-en-fr-big", 30_000_000, 900_000_000),
     ],
 )
@@ -47,7 +48,9 @@ def test_a_recipe_too_large_for_its_corpus_is_told_each_fault():
     assert "17% of the corpus" in holdout
 
 
-@pytest.mark.parametrize("cure", ["train.patience=3", "average.best=2", "train.steps=1000"])
+@pytest.mark.parametrize(
+    "cure", ["train.patience=3", "average.best=2", "train.steps=1000", "train.weight_decay=1"]
+)
 def test_each_cure_for_many_epochs_ends_the_warning(cure):
     assert doubts_of("small", "vocab.size=3000", cure, pairs=10_000, tokens=128_000) == []
 

@@ -19,6 +19,7 @@ from transformer.training.buffers import Buffers
 from transformer.training.capacity import Capacity, bytes_per_token
 from transformer.training.gradients import Backpropagation
 from transformer.training.graphed import GraphedBackpropagation
+from transformer.training.muon import Muon
 from transformer.training.objectives import FusedLikelihood, OnePassLikelihood, objective_of
 
 BASE, VOCAB, TOKENS = ModelConfig(), 37_000, 25_024
@@ -76,6 +77,15 @@ def step(config, vocab=VOCAB, dtype=torch.bfloat16, rdrop=0.0, compiled=True, to
     }
 
 
+def muon(config):
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        _, buffers = on_the_card(config, VOCAB, torch.bfloat16)
+        rule, flag = Muon(buffers, TrainConfig(weight_decay=0.1)), torch.zeros((), device=DEVICE)
+        with Meter() as meter:
+            rule.apply(0.01, divisor=flag + 1, blocked=flag)
+    return findings(meter)
+
+
 class Recorded(Exception):
     pass
 
@@ -106,6 +116,7 @@ STEPS = {
     "decoder-only": {"config": replace(SMALL, encoder_layers=0, positions="learned", position_mode="concat")},
 }
 CASES = {
+    "Muon": partial(muon, SMALL),
     "search": partial(search, BASE),
     "search by a rotary ensemble": partial(search, replace(LATER, encoder_layers=1, decoder_layers=1), 2),
     **{name: partial(step, **settings) for name, settings in STEPS.items()},

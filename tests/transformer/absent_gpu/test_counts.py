@@ -24,7 +24,7 @@ SLOW = [
 
 @pytest.fixture(scope="module")
 def quick(counted):
-    return counted(*QUICK, *SEARCHES)
+    return counted(*QUICK, *SEARCHES, "Muon")
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +82,7 @@ def test_the_memory_estimate_covers_the_peak(step):
 @steps(lambda name: not name.startswith("plain") or "R-Drop" in name)  # the fused loss holds few logits
 def test_the_memory_estimate_wastes_little(step):
     assert step["peak_memory"] > 0.75 * step["estimated_memory"]
+
+
+def test_muon_leaves_the_host_out(quick):
+    assert quick["Muon"]["launches"] and quick["Muon"]["on_host"] == []
