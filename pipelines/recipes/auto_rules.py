@@ -63,7 +63,7 @@ def training(corpus: Tokens, given: Mapping[str, Any], flops: float | None = Non
     """
     for shape in reversed(SHAPES):
         keys = _model(shape, given)
-        cost = flops_per_token(corpus, keys) * passes(given)
+        cost = flops_per_token(corpus, {**given, **keys})
         trained = flops / cost if flops else _tokens_to_train(corpus, given)
         if corpus.target >= shape.least_corpus and trained >= shape.least_trained:
             break
@@ -99,11 +99,7 @@ def flops_per_token(corpus: Tokens, keys: Mapping[str, Any]) -> float:
     projection, feed_forward = width**2, 2 * width * keys["model.d_ff"]
     source = keys["model.encoder_layers"] * (4 * projection + feed_forward) + decoder_layers * 2 * projection
     target = decoder_layers * (6 * projection + feed_forward) + corpus.pieces * width
-    return 6 * (source * corpus.source / corpus.target + target)
-
-
-def passes(given: Mapping[str, Any]) -> int:
-    return 2 if given.get("train.rdrop") else 1
+    return 6 * (source * corpus.source / corpus.target + target) * (2 if keys.get("train.rdrop") else 1)
 
 
 def _model(shape: Shape, given: Mapping[str, Any]) -> Keys:

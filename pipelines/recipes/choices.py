@@ -69,6 +69,11 @@ def in_keys(choices: Mapping[str, Any]) -> str:
     return " " * 19 + "chose " + " ".join(f"{key}={json.dumps(value)}" for key, value in choices.items())
 
 
+def in_tags(choices: Mapping[str, Any]) -> dict[str, str]:
+    """As MLflow shows them."""
+    return {f"chosen.{key}": json.dumps(value) for key, value in choices.items()}
+
+
 def _named(keys: frozenset[str]) -> str:
     first, *others = sorted(keys)
     return first + (f" and {len(others)} other keys" if others else "")

@@ -1,13 +1,12 @@
 """tune: choose the length penalty on the dev set, where `decode.alpha` says `auto`."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pipelines.corpora.texts import HeldOut
 from pipelines.models.parts import ModelParts, model_settings
 from pipelines.recipes import Recipe
-from pipelines.recipes.choices import ALPHA, CHOSEN
+from pipelines.recipes.choices import ALPHA, CHOSEN, in_tags
 from pipelines.stages.clean.layout import DEV
 from pipelines.stages.evaluate.answering import answer_all
 from pipelines.stages.stage import Stage, Tools
@@ -61,4 +60,4 @@ class Tune(Stage):
         )
 
     def report(self, output: Output) -> Report:
-        return Report(tags={f"chosen.{ALPHA}": json.dumps(output.details[CHOSEN][ALPHA])})
+        return Report(tags=in_tags(output.details[CHOSEN]))

@@ -29,8 +29,8 @@ class Fitting:
 
     def better_guess(self, keys: Keys, timing: Timing) -> Keys:
         """From the speed that was found with `keys`."""
-        flops = keys["train.batch_tokens"] * auto_rules.flops_per_token(self.corpus, keys)
-        return self._for_speed(flops * auto_rules.passes(self._given) / timing.step)
+        flops = keys["train.batch_tokens"] * auto_rules.flops_per_token(self.corpus, self._given | keys)
+        return self._for_speed(flops / timing.step)
 
     def to_the_time(self, keys: Keys, timing: Timing) -> Keys:
         """`keys` are those that were timed."""

@@ -3,7 +3,6 @@
 A timing never repeats exactly, and rules improve, so the output is what keeps the choice the same.
 """
 
-import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from pipelines.console.terminal import duration
 from pipelines.models.given import GivenModel
 from pipelines.recipes import Recipe
 from pipelines.recipes.auto_rules import Tokens
-from pipelines.recipes.choices import CHOSEN, filled_in, wanted
+from pipelines.recipes.choices import CHOSEN, filled_in, in_tags, wanted
 from pipelines.stages.plan.fitting import Fitting, leaves_training_open
 from pipelines.stages.plan.timing import Measured, Timing
 from pipelines.stages.stage import Stage, Tools
@@ -73,8 +72,7 @@ class Plan(Stage):
         )
 
     def report(self, output: Output) -> Report:
-        chosen = wanted(self.recipe, output.details[CHOSEN])
-        return Report(tags={f"chosen.{key}": json.dumps(value) for key, value in chosen.items()})
+        return Report(tags=in_tags(wanted(self.recipe, output.details[CHOSEN])))
 
     @property
     def _materials(self) -> Materials:
