@@ -3,6 +3,7 @@
 import logging
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import yaml
@@ -28,11 +29,12 @@ POSITIONS = 1_024  # both formats hold a table, which has to end
 
 def export_model(folder: Path, name: str, destination: Path, quantize: str | None) -> float:
     """Returns the difference that the check found."""
-    settings, writer = read_settings(folder), import_module(f"{__name__}.to_{name}")
+    settings, writer = read_settings(folder), _writer(name)
     if quantize and name != "ctranslate2":
         raise UserError("--quantize is for --format ctranslate2. Leave it out.")
-    if reason := _objection(settings) or writer.objection(settings):
-        raise UserError(f"The model {folder} cannot be exported to {name}: {reason}.")
+    if reason := _objection(settings, name):
+        cure = "".join(f" Use {other}." for other in _LIBRARIES if not _objection(settings, other))
+        raise UserError(f"The model {folder} cannot be exported to {name}: {reason}.{cure}")
     require(_LIBRARIES[name], name, f"--format {name}")
 
     import numpy as np
@@ -93,9 +95,13 @@ def _card(folder: Path, library: str, quantize: str | None, prompt: str | None) 
     return notice.encode() + ((folder / CARD_FILE).read_bytes() if (folder / CARD_FILE).exists() else b"")
 
 
-def _objection(settings: Settings) -> str | None:
+def _writer(name: str) -> ModuleType:
+    return import_module(f"{__name__}.to_{name}")
+
+
+def _objection(settings: Settings, name: str) -> str | None:
     if settings.task != "translation":
         return f"it is for {settings.task}, and only translation models can be"
     if settings.model.position_mode == "concat":
         return "it concatenates positions, and that format can only add them"
-    return None
+    return _writer(name).objection(settings)

@@ -31,12 +31,11 @@ def objection(config: ModelConfig) -> str | None:
     classes = "Marian's and Pegasus's classes"
     if config.positions != "sinusoidal" or config.sinusoids == "fairseq":
         scheme = "fairseq's" if config.positions == "sinusoidal" else config.positions
-        cure = "" if scheme == "fraction" else ". Use ctranslate2"
-        return f"its positions are {scheme}, and {classes} have only sinusoids as in the paper{cure}"
+        return f"its positions are {scheme}, and {classes} have only sinusoids as in the paper"
     if not config.heads * config.key_size == config.heads * config.value_size == config.d_model:
         return f"its d_k or d_v is not d_model / heads, which {classes} require"
     if changed := [name for name in _FIXED if getattr(config, name) != getattr(ModelConfig(), name)]:
-        return f"it sets model.{changed[0]}, which {classes} lack. Use ctranslate2"
+        return f"it sets model.{changed[0]}, which {classes} lack"
     return None
 
 

@@ -95,8 +95,9 @@ def test_transformers_translates_as_we_do(tmp_path):
 @pytest.mark.parametrize(
     ("name", "changes", "reason"),
     [
-        ("huggingface", {"gated": True}, "it sets model.gated"),
+        ("huggingface", {"gated": True}, r"it sets model.gated.*\. Use ctranslate2\.$"),
         ("huggingface", {"d_k": 4, "d_v": 4}, "d_k or d_v"),
+        ("huggingface", {"positions": "rotary", "d_k": 4}, r"as in the paper\.$"),
         ("huggingface", {"norm": "post", "positions": "learned"}, "only sinusoids"),
         ("ctranslate2", {"positions": "fraction"}, "are fraction"),
         ("ctranslate2", {"position_mode": "concat"}, "concatenates"),
