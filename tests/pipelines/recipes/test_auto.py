@@ -1,6 +1,7 @@
 """Keys that say `auto`, and the rules that choose them."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -63,6 +64,7 @@ def test_the_rules_come_back_to_a_recipe_that_was_tuned_on_multi30k():
     ours = chosen(MULTI30K, f"train.epochs={epochs}", "model.d_model=128").train
     for key in ("batch_tokens", "learning_rate", "weight_decay"):
         assert getattr(ours, key) == pytest.approx(getattr(tuned.train, key), rel=0.15)
+    assert replace(chosen(MULTI30K, "train.epochs=3").model, positions="sinusoidal") == tuned.model
 
 
 def test_faster_workers_get_a_larger_model_for_the_same_minutes():
@@ -117,8 +119,11 @@ def test_the_users_rdrop_halves_what_the_time_allows():
     assert doubled == plain
 
 
+def test_the_best_checkpoints_are_averaged_from_300_epochs():
+    assert [chosen(MULTI30K, f"train.epochs={epochs}").average.best for epochs in (299, 300)] == [None, 3]
+
+
 def test_average_last_is_not_overruled():
-    assert chosen(MULTI30K, "train.epochs=400").average.best
     assert chosen(MULTI30K, "train.epochs=400", "average.last=4").average.best is None
 
 
