@@ -13,14 +13,21 @@ _MOST_CHUNKS = 4  # their gradients are summed in the precision of training
 
 
 def fused_loss(
-    states: Tensor, weight: Tensor, gold: Tensor, smoothing: float, bias: Tensor | None = None
+    states: Tensor,
+    weight: Tensor,
+    gold: Tensor,
+    smoothing: float,
+    bias: Tensor | None = None,
+    pull: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """`smoothed_loss(states @ weight.T + bias, gold, smoothing)`.
+
+    With a `pull`, each two rows predict p and q, and the loss gains pull * (KL(p || q) + KL(q || p)).
 
     Only the loss has a gradient. The value reported for a token is capped where its probability
     underflows, at about 87 nats; the gradient is not.
     """
-    return _FusedLoss.apply(states, weight, bias, gold, smoothing)
+    return _FusedLoss.apply(states, weight, bias, gold, smoothing, pull)
 
 
 class _FusedLoss(torch.autograd.Function):
@@ -31,7 +38,13 @@ class _FusedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor | None, gold: Tensor, smoothing: float
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        gold: Tensor,
+        smoothing: float,
+        pull: float,
     ) -> tuple[Tensor, Tensor]:
         real, even_share = gold != NO_GOLD, smoothing / len(weight)
         states = states * real[:, None]  # so filler adds nothing to the matrix's gradient
@@ -46,15 +59,20 @@ class _FusedLoss(torch.autograd.Function):
             bias_gradient = (real.sum() * -even_share).to(weight.dtype).repeat(len(weight))
 
         state_gradients, gold_probabilities, gold_logits = [], [], []
+        divergence: Tensor | float = 0.0
         chunk = max(_CHUNK_TOKENS, -(-len(states) // _MOST_CHUNKS))
+        chunk += chunk % 2 if pull else 0
         for x, pieces in zip(states.split(chunk), gold.split(chunk), strict=True):
             # Indexing, since gather and scatter would copy all the bf16 logits to fp32.
             at_gold = (torch.arange(len(x), device=x.device), pieces)
             logits = product(x, weight.T) if bias is None else product(x, weight.T).add_(bias)
             gold_logits.append(logits[at_gold].float())
+            gap = logits[0::2] - logits[1::2] if pull else None
             error = torch.softmax(logits, dim=1, out=logits)
             gold_probabilities.append(error[at_gold].float())
-            error[at_gold] = (gold_probabilities[-1] - (1 - smoothing)).to(x.dtype)
+            if gap is not None:
+                divergence += _pull_together(error[0::2], error[1::2], gap, pull)
+            error[at_gold] = (error[at_gold].float() - (1 - smoothing)).to(x.dtype)
             state_gradients.append(product(error, weight))
             if weight_gradient is not None:
                 add_product(weight_gradient, error.T, x)
@@ -65,10 +83,24 @@ class _FusedLoss(torch.autograd.Function):
         ctx.gradients = state_gradient, weight_gradient, bias_gradient
         nll = -(torch.cat(gold_probabilities).clamp_min(torch.finfo(torch.float32).tiny).log() * real).sum()
         ctx.mark_non_differentiable(nll)
-        return nll + smoothing * ((torch.cat(gold_logits) * real).sum() - logit_means), nll
+        smoothed = nll + smoothing * ((torch.cat(gold_logits) * real).sum() - logit_means)
+        return smoothed + pull * divergence, nll
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         gradients = ctx.gradients
         del ctx.gradients  # they are scaled in place, so a second backward pass must fail
-        return *(None if x is None else x.mul_(scale) for x in gradients), None, None
+        return *(None if x is None else x.mul_(scale) for x in gradients), None, None, None
+
+
+def _pull_together(p: Tensor, q: Tensor, gap: Tensor, pull: float) -> Tensor:
+    """-> KL(p || q) + KL(q || p). Adds `pull` times its gradient at their logits to `p` and to `q`.
+
+    `gap`, which it overwrites, is the difference of the logits. That is log p - log q but for a constant in
+    each row, which cancels.
+    """
+    difference, by_p, by_q = p - q, p * gap, gap.mul_(q)
+    mean_p, mean_q = by_p.sum(dim=1, keepdim=True), by_q.sum(dim=1, keepdim=True)
+    p.add_(by_p.addcmul_(p, mean_p, value=-1).add_(difference), alpha=pull)
+    q.sub_(by_q.addcmul_(q, mean_q, value=-1).add_(difference), alpha=pull)
+    return (mean_p.float() - mean_q).sum()

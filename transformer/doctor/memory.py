@@ -25,7 +25,7 @@ def _shrinks_to_fit(case: Case) -> str:
     job = case.job
     with torch.device("meta"):
         model = Transformer(job.model, job.vocab_size).to(torch.bfloat16 if case.in_bf16 else torch.float32)
-    room = _limit_gpu_memory(job.batch_tokens * bytes_per_token(model, 1, compiled=True) // 2)
+    room = _limit_gpu_memory(job.batch_tokens * bytes_per_token(model, 1) // 2)
     trainer = case.trainer(micro_batch_tokens=2 * job.batch_tokens)  # so it first tries a whole batch
     tokens = max(trainer.passes.capacity)
     if tokens > 0.75 * job.batch_tokens:

@@ -11,7 +11,6 @@ from transformer.training.batching import Batches, micro_batches, noise_by_epoch
 
 _CPU_TOKENS = 4096  # more is no faster
 _USABLE_MEMORY = 0.7  # the rest is for validation, the gradient exchange and fragmentation
-_UNCOMPILED_LOGIT_BYTES = 22  # R-Drop's loss keeps several copies in fp32
 _GRAIN = 64
 _SAMPLE_STEPS = 50
 _SAMPLE_PAIRS = 200_000
@@ -22,16 +21,16 @@ class Capacity(NamedTuple):
     target: int
 
 
-def tokens_that_fit(model: Transformer, passes: int, *, compiled: bool) -> int:
+def tokens_that_fit(model: Transformer, passes: int) -> int:
     """On each side of a micro-batch, in the memory that is now free."""
     if model.device.type != "cuda":
         return _CPU_TOKENS
     torch.cuda.empty_cache()
     free, _ = torch.cuda.mem_get_info(model.device)
-    return max(int(_USABLE_MEMORY * free / bytes_per_token(model, passes, compiled=compiled)), _GRAIN)
+    return max(int(_USABLE_MEMORY * free / bytes_per_token(model, passes)), _GRAIN)
 
 
-def bytes_per_token(model: Transformer, passes: int, *, compiled: bool) -> int:
+def bytes_per_token(model: Transformer, passes: int) -> int:
     """What a source and a target token keep for the backward pass, with the logits and their gradient."""
     config, size = model.config, model.dtype.itemsize
     attention = 4 * config.d_model + 2 * config.heads * (config.key_size + config.value_size)
@@ -40,8 +39,7 @@ def bytes_per_token(model: Transformer, passes: int, *, compiled: bool) -> int:
     feed_forward = 4 * config.d_model + (activation + (2 if config.relu_dropout else 0)) * config.d_ff
     encoder, decoder = attention + feed_forward, 2 * attention + feed_forward
     layers = config.encoder_layers * encoder + config.decoder_layers * decoder
-    logit = 2 * size if compiled or passes == 1 else _UNCOMPILED_LOGIT_BYTES
-    return passes * (layers * size + model.vocab_size * logit)
+    return passes * size * (layers + 2 * model.vocab_size)
 
 
 def fixed_capacity(pairs: Pairs, batch_tokens: int, workers: int, most_tokens: int) -> Capacity:

@@ -86,7 +86,7 @@ def _lay_out(
     """
     model, passes = plain.model, plain.objective.passes
     memory = _MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    fitting = max(int(memory / bytes_per_token(model, passes, compiled=False)), 1)
+    fitting = max(int(memory / bytes_per_token(model, passes)), 1)
     most_tokens = config.micro_batch_tokens or fitting
     lane_tokens = max(_LEAST_LANE_TOKENS, int(pairs.target_tokens.mean()))  # a text is never cut
     gradient_bytes = sum(parameter.nbytes for parameter in model.parameters() if parameter.requires_grad)

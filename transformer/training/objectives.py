@@ -83,8 +83,17 @@ class RDrop:
         return torch.where(real, loss, 0).sum(), torch.where(real, nll.detach(), 0).sum()
 
 
+class FusedRDrop(RDrop):
+    def __call__(
+        self, states: list[Tensor], weight: Tensor, gold: Tensor, bias: Tensor | None = None
+    ) -> Losses:
+        in_twos, golds = (torch.stack(x, dim=1).flatten(0, 1) for x in (states, [gold, gold]))
+        loss, nll = fused_loss(in_twos, weight, golds, self.smoothing, bias, self.weight / 2)
+        return loss / 2, nll / 2
+
+
 def objective_of(config: TrainConfig, likelihood: type[Likelihood] = Likelihood) -> Objective:
     """`FusedLikelihood` suits code that is not compiled, and `OnePassLikelihood` code that is."""
     if config.rdrop:
-        return RDrop(config.label_smoothing, config.rdrop)
+        return (FusedRDrop if likelihood is FusedLikelihood else RDrop)(config.label_smoothing, config.rdrop)
     return likelihood(config.label_smoothing)

@@ -34,7 +34,7 @@ class Passes:
     def __init__(self, plain: Backpropagation, buffers: Buffers, config: TrainConfig, pairs: Pairs):
         self._plain, self._buffers, self._config, self._pairs = plain, buffers, config, pairs
         self._device = plain.model.device
-        tokens = self._most_tokens(compiled=False)
+        tokens = config.micro_batch_tokens or tokens_that_fit(plain.model, plain.objective.passes)
         self.capacity = Capacity(tokens, tokens)
         self.graphed: GraphedBackpropagation | None = None
         self.fallback: str | None = None
@@ -61,7 +61,7 @@ class Passes:
     def try_fast_path(self, workers: int) -> None:
         """Whatever goes wrong, training can go on. This spoils the gradient, but touches no weight."""
         logger.info("Compiling the training step.")
-        tokens = self._most_tokens(compiled=True)
+        tokens = max(self.capacity)
         for _ in range(_MEMORY_ATTEMPTS):
             capacity = fixed_capacity(self._pairs, self._config.batch_tokens, workers, tokens)
             try:
@@ -80,10 +80,6 @@ class Passes:
             self.capacity = min(self.capacity, Capacity(tokens, tokens))
         self.fallback = reason
         logger.warning("Training on the slower plain path, with PyTorch's attention, because of %s", reason)
-
-    def _most_tokens(self, *, compiled: bool) -> int:
-        model, passes = self._plain.model, self._plain.objective.passes
-        return self._config.micro_batch_tokens or tokens_that_fit(model, passes, compiled=compiled)
 
     def _checked_graphs(self, capacity: Capacity) -> "GraphedBackpropagation":
         from transformer.backends.kernel_check import check_kernel

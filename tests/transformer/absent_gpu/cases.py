@@ -71,7 +71,7 @@ def step(config, vocab=VOCAB, dtype=torch.bfloat16, rdrop=0.0, compiled=True, to
         with Meter() as meter:
             list(halves())
     return findings(meter) | {
-        "estimated_memory": max(tokens) * bytes_per_token(model, plain.objective.passes, compiled=compiled),
+        "estimated_memory": max(tokens) * bytes_per_token(model, plain.objective.passes),
         "compilations": compilations,
         "recompilations": graphs["unique_graphs"] - compilations,
     }

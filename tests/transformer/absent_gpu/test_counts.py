@@ -79,7 +79,7 @@ def test_the_memory_estimate_covers_the_peak(step):
     assert step["peak_memory"] <= step["estimated_memory"]
 
 
-@steps(lambda name: not name.startswith("plain") or "R-Drop" in name)  # the fused loss holds few logits
+@steps(lambda name: not name.startswith("plain"))  # the fused loss holds few logits
 def test_the_memory_estimate_wastes_little(step):
     assert step["peak_memory"] > 0.75 * step["estimated_memory"]
 

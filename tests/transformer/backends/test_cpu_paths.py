@@ -21,6 +21,7 @@ from transformer.backends.twins import exchange, twin_of
 from transformer.model.attention import scaled_dot_product_attention
 from transformer.model.batch import NO_GOLD
 from transformer.training.adapters import Adapted
+from transformer.training.objectives import FusedRDrop, RDrop
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)])
@@ -41,6 +42,22 @@ def test_the_fused_loss_equals_cross_entropy(dtype, tolerance, tokens, smoothing
         strict=True,
     ):
         assert relative_error(ours, plain) < tolerance
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize("tokens", [1, 40, 1099])  # a quarter of the last one's rows is an odd number
+def test_the_fused_r_drop_equals_the_plain_one(dtype, tolerance, tokens):
+    torch.manual_seed(0)
+    shapes = [(tokens + 3, 16), (tokens + 3, 16), (50, 16), (50,)]
+    inputs = [(torch.randn(shape) / 2).to(dtype).requires_grad_() for shape in shapes]
+    gold = functional.pad(torch.randint(0, 50, (tokens,)), (0, 3), value=NO_GOLD)
+
+    def results(objective, first, second, weight, bias):
+        loss, nll = objective(0.1, weight=5)([first, second], weight, gold, bias)
+        return loss, nll, *torch.autograd.grad(loss / 7, inputs)
+
+    ours, plain = results(FusedRDrop, *inputs), results(RDrop, *(x.float() for x in inputs))
+    assert max(map(relative_error, ours, plain)) < tolerance
 
 
 @pytest.mark.parametrize("loss", [fused_loss, one_pass_loss])

@@ -56,7 +56,7 @@ def test_the_micro_batch_must_shrink_into_the_memory_that_is_left(case, monkeypa
     build, limits = graphed.GraphedBackpropagation.__init__, []
 
     def in_little_memory(self, plain, objective, buffers, capacity):
-        if min(capacity) * bytes_per_token(plain.model, 1, compiled=True) > tokens_in_room * limits[0]:
+        if min(capacity) * bytes_per_token(plain.model, 1) > tokens_in_room * limits[0]:
             raise torch.OutOfMemoryError
         build(self, plain, objective, buffers, capacity)
 

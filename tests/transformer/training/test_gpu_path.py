@@ -231,4 +231,4 @@ def test_a_16_gb_card_takes_the_papers_batch_in_a_few_parts(monkeypatch):
         model = Transformer(ModelConfig(), 37_000).bfloat16()
     monkeypatch.setattr(Transformer, "device", torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (13 * 2**30, 16 * 2**30))
-    assert 12_500 < tokens_that_fit(model, 1, compiled=True) < 30_000
+    assert 12_500 < tokens_that_fit(model, 1) < 30_000

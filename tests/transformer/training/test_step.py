@@ -208,5 +208,5 @@ def test_many_cores_take_no_more_than_a_share_of_the_memory(pairs, monkeypatch):
     torch.set_num_threads(16)
     monkeypatch.setattr(lanes.os, "sysconf", {"SC_PHYS_PAGES": 2**14, "SC_PAGE_SIZE": 2**12}.get)
     trainer = Trainer(MODEL, replace(TRAIN, batch_tokens=25_000), VOCAB, pairs, CPU, Workers())
-    held = trainer.passes.capacity.target * bytes_per_token(trainer.model, 1, compiled=False)
+    held = trainer.passes.capacity.target * bytes_per_token(trainer.model, 1)
     assert 2**26 / 10 < held <= 2**26 / 8
