@@ -13,9 +13,9 @@ _LEAST = 13  # a smaller one may be a month, an hour, or a word on the other sid
 _MOST_DIGITS = 6
 _TRIES = 20
 _DIGITS = regex.compile(r"\d+")
-# Not in 1,000, 1 000, 3.14, 12:30, 21st, B52 or 15'te, whose other parts depend on it.
+# Not in 1,000, 1 000, 3.14, 12:30, 21st, 21:a, B52 or 15'te, whose other parts depend on it.
 _STANDING_ALONE = regex.compile(
-    rf"(?<![^\s(\[\"“„«#$€£{UNSPACED}]|\d\W)[1-9][0-9]*+(?![^\s.,;:!?)\]\"”“»%{UNSPACED}]|\W\d)"
+    rf"(?<![^\s(\[\"“„«#$€£{UNSPACED}]|\d\W)[1-9][0-9]*+(?![^\s.,;:!?)\]\"”“»%{UNSPACED}]|\W\d|:\p{{Ll}})"
 )
 
 

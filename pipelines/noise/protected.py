@@ -8,6 +8,7 @@ _ASCII_RUN = r"[!-~]"  # in Chinese or Japanese, no space marks where an address
 _PATTERNS = [
     r"(?i:https?://|ftp://|www\.)[^\s\p{Han}\p{Hiragana}\p{Katakana}]+",
     r"\{(?:[^{}]|\{[^{}]*\})*+\}",  # {name}, {1}, {{name}}
+    r"(?!(?<=[0-9])%\p{L}{2})"  # not the German 50%ig
     r"%(?:\([^()\s]*\)|[0-9]+\$)?[-+#]?[0-9*]*+(?:\.[0-9*]+)?[hlz]{0,2}[A-Za-z@]",  # %s, %(count)d, %1$s
     r"%[0-9]+|\$[A-Za-z][A-Za-z0-9]*|\$[0-9]\b",  # %1, $name, $1
     r"</?[A-Za-z0-9][^<>]*>",
@@ -20,6 +21,7 @@ _PATTERNS = [
 _RUNS = [
     rf"(?<!{_ASCII_RUN})(?={_ASCII_RUN}*?[@_]){_ASCII_RUN}+",  # me@example.org, @name, file_name
     rf"(?<!{_ASCII_RUN})[~.]*/{_ASCII_RUN}+",  # /etc/hosts
+    r"(?<![-A-Za-z0-9.])[-A-Za-z0-9]{2,}+(?:\.[a-z][a-z0-9]++)++(?:/[!-~]*)?",  # setup.py, example.com/Page
 ]
 _HIDDEN = "\ufffc"  # Unicode's stand-in for an object: no letter, digit, space or punctuation
 

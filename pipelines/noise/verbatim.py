@@ -22,6 +22,9 @@ _PLACEHOLDERS = ("{NAME}", "{NAME}", "{{NAME}}", "{DIGIT}", "%s", "%d", "%(NAME)
 _INSIDE = 0.7  # the share of items that go before a word, where the pair has an anchor
 _FINAL_STOP = regex.compile(rf"(?r)\s?[{STOPS}]+$")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_BESIDE_A_NUMBER = regex.compile(
+    rf"(?=\p{{Numeric_Type=None}})[{UNSPACED}]"
+)  # 345 and 万 would read as one number
 
 
 def random_item(random: np.random.RandomState) -> str:
@@ -51,9 +54,10 @@ def with_item(
 
 def _inserted(text: str, offset: int, item: str) -> str:
     before, after = text[:offset], text[offset:]
-    if before and not before[-1].isspace() and not _UNSPACED.match(before[-1]):
+    touches = _BESIDE_A_NUMBER if item.isdigit() else _UNSPACED
+    if before and not before[-1].isspace() and not touches.match(before[-1]):
         before += " "
-    if after and not _FINAL_STOP.fullmatch(after) and not _UNSPACED.match(after):
+    if after and not _FINAL_STOP.fullmatch(after) and not touches.match(after):
         after = " " + after
     return before + item + after
 

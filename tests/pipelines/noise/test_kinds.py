@@ -21,7 +21,7 @@ CODE = [
     *("%s", "%(count)d", "%1$s", "%.2f", "%lld", '<a href="x y">', "</b>", "&amp;", r"\n", "`ls -l`"),
     *("https://example.org/a?b=c", "www.example.org", "me@example.org", "file_name.txt", "--force"),
     *("{file_count, plural, one {# file} other {# files}}", "`my_tool build`", "-r", "/etc/hosts", "~/a"),
-    *("[[br]]", "acme"),
+    *("[[br]]", "acme", "setup.py", "example.com/Foo"),
 ]
 
 
@@ -35,6 +35,8 @@ CODE = [
             "It's A (Big) iPhone, 100% Sure",
         ),
         ("de", "die große Straße, 5 µm", "DIE GROSSE STRASSE, 5 µM", "Die Große Straße, 5 µm"),
+        ("de", "50%ige 3 μm, 5 mW", "50%IGE 3 μM, 5 mW", "50%ige 3 μm, 5 mW"),
+        ("el", "μία μέρα", "ΜΙΑ ΜΕΡΑ", "Μία Μέρα"),
         ("tr", "iki ılık şişe", "İKİ ILIK ŞİŞE", "İki Ilık Şişe"),
         ("el", "ένας Μάιος ταΐζει ρολόι", "ΕΝΑΣ ΜΑΪΟΣ ΤΑΪΖΕΙ ΡΟΛΟΪ", "Ένας Μάιος Ταΐζει Ρολόι"),
         ("fr", "« été » à l'Europe", "« ÉTÉ » À L'EUROPE", "« Été » À l'Europe"),
@@ -86,6 +88,7 @@ def test_a_number_is_replaced_alike_on_both_sides(source, target):
         ("20,500 men", "20 500 hommes"),
         ("at 14:30", "um 14:30"),
         ("the 21st day", "der 21. Tag"),
+        ("May 21", "den 21:a maj"),
         ("a B52", "eine B52"),
         ("at 15", "15'te"),
         ("50 million", "5000万"),
@@ -144,6 +147,11 @@ def test_an_item_follows_its_word_wherever_the_translation_puts_it():
         ("Some dog saw lion there. 4711", "ライオンを犬がみた。4711"),
         ("4711", "4711"),
     }
+
+
+def test_a_number_never_runs_into_a_numeral():
+    targets = {target for _, target in with_items(("Ten thousand", "万人が十"), "345")}
+    assert targets == {"345", "345 万人が十", "万人が十 345"}
 
 
 def test_a_repeated_pair_or_a_tie_makes_no_partners():
