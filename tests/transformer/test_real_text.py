@@ -58,6 +58,13 @@ def test_a_plain_sentence_comes_out_as_the_model_gives_it(translator):
     assert found == [best for [best] in translator.alternatives(SENTENCES, Request())]
 
 
+def test_the_model_reads_a_reserved_tag_and_decides_what_becomes_of_it():
+    vocabulary = Vocabulary.learn(SENTENCES, 400, whole=["<formal>", "<url>", "<br>", "{name}"])
+    translator = writing(lambda text: text.replace("<formal> you", "Sie").replace("X1", "X1!"), vocabulary)
+    lines = ["<formal> you see <url> of {name}", "<other> you<br>too"]
+    assert translator.translate(lines) == ["Sie see <url> of {name}!", "<other>! you<br>too"]
+
+
 def test_each_sentence_is_translated_alone_and_the_spacing_is_put_back(translator):
     line = "{} {}  {}\t{}".format(*SENTENCES[:4])
     assert translator.translate([line]) == ["{} {}  {}\t{}".format(*unaided(translator, SENTENCES[:4]))]

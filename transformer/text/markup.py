@@ -87,9 +87,22 @@ class Marked:
     kinds: frozenset[str]  # of `_KINDS`
 
 
-def take_out(line: str, is_lost: Callable[[str], bool] = lambda _: False) -> Marked:
-    """A word outside ASCII, or a number with a sign such as <5, is a placeholder too if it `is_lost`."""
+def take_out(
+    line: str,
+    is_lost: Callable[[str], bool] = lambda _: False,
+    is_reserved: Callable[[str], bool] = lambda _: False,
+) -> Marked:
+    """A word outside ASCII, or a number with a sign such as <5, is a placeholder too if it `is_lost`.
+
+    A tag that would be a placeholder, such as <formal>, stays in the text if it `is_reserved`.
+    """
     found = [x for x in _MARKUP_OR_WORD.finditer(line) if not x["word"] or is_lost(x[0])]
+    paired = _paired(found)
+    found = [
+        x
+        for number, x in enumerate(found)
+        if not (x["tag"] and _role(x, number in paired) == "placeholder" and is_reserved(x[0]))
+    ]
     paired = _paired(found)
     kinds = frozenset(kind for match in found for kind in _KINDS if match[kind])
     marked, plain = Marked("", {}, [], [], kinds), io.StringIO(newline="")

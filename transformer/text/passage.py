@@ -43,7 +43,9 @@ class Sentence:
         holed = self.stand_ins.found_in(written.replace(HOLE, ""))
         if not self.kinds:
             return holed
-        stretches = (_without_invented_markup(x, "printf" in self.kinds) for x in holed.text.split(HOLE))
+        stretches = (
+            _without_invented_markup(x, self.text, "printf" in self.kinds) for x in holed.text.split(HOLE)
+        )
         return holed._replace(text=HOLE.join(stretches).strip())
 
 
@@ -51,7 +53,9 @@ class Passage:
     def __init__(self, line: str, vocabulary: Vocabulary, language: str, *, split: bool) -> None:
         self._line = one_line(line)
         self.lost_words: list[str] = []
-        self._marked = marked = take_out(self._line, lambda word: self._is_lost(word, vocabulary))
+        self._marked = marked = take_out(
+            self._line, lambda word: self._is_lost(word, vocabulary), vocabulary.is_reserved
+        )
         _hold_lost_signs(marked, vocabulary)
         self._edges = sorted(_edges(marked.tags))
         spans = self._spans(vocabulary, language if split else None)
@@ -155,12 +159,13 @@ def _hold_lost_signs(marked: Marked, vocabulary: Vocabulary) -> None:
     marked.plain = _LONE_SIGN.sub(held, marked.plain)
 
 
-def _without_invented_markup(text: str, is_printf: bool) -> str:
-    """The model reads none, so any that it writes would be one too many. An address harms nothing."""
+def _without_invented_markup(text: str, source: str, is_printf: bool) -> str:
+    """Any that the model writes without having read it would be one too many. An address harms nothing."""
 
     def as_text(found: regex.Match) -> str:
         begins_a_word = found[0][0] == "%" and joins(text[found.end() : found.end() + 1])  # as in %-Satz
-        if found["address"] or (found["printf"] and begins_a_word and not is_printf):
+        was_read = found["tag"] and found[0] in source
+        if found["address"] or was_read or (found["printf"] and begins_a_word and not is_printf):
             return found[0]
         return " ".join(re.findall(r"\w+", found[0])) if found["printf"] or found["named"] else ""
 

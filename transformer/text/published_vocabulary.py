@@ -74,6 +74,9 @@ class PublishedVocabulary(Vocabulary):
     def symbols(self) -> dict[str, int]:
         return {self._table.pieces[index]: index for index in self._table.symbols}
 
+    def is_reserved(self, tag: str) -> bool:
+        return False
+
     def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
         return [self._numbered(self._table.prefix, self._source.encode(text, out_type=str)) for text in texts]
 

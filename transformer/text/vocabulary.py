@@ -123,6 +123,10 @@ class Vocabulary:
             if index not in self.special.barred and self._processor.is_control(index)
         }
 
+    def is_reserved(self, tag: str) -> bool:
+        """Whether it was among the `whole` given to `learn`. No learnt piece joins brackets to letters."""
+        return tag in self._processor.encode(tag, out_type=str)
+
     def encode(self, texts: list[str], threads: int = 1) -> list[list[int]]:
         """The ids of each text, without BOS or EOS."""
         if len(texts) == 1:  # given a list, SentencePiece starts a thread, which takes longer than a sentence
