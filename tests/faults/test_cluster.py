@@ -120,7 +120,7 @@ def test_the_doctor_checks_every_node_that_would_train(client):
     command = client.dragoman("doctor", client.address, "--json")
     report = json.loads(command.stdout)
     passed = {(check["node"].split()[0], check["name"]) for check in report["checks"] if check["ok"]}
-    names = "device", "gradients", "repeatability", "out_of_memory", "two_ranks", "decoding"
+    names = "device", "gradients", "repeatability", "recipe_auto", "out_of_memory", "two_ranks", "decoding"
     assert passed >= {(node.address, name) for node in client.cluster.workers for name in names}, report
     assert len(report["checks"]) == 2 * (len(names) + 1)  # with speed, which other work may fail
     assert command.status == (0 if report["ok"] else 2)

@@ -44,6 +44,16 @@ def adapters_gradient(pairs):
     return trainer.buffers.gradient
 
 
+def weights_after_muon(pairs):
+    """Each worker orthogonalises the summed gradient by itself."""
+    config = replace(TRAIN, optimiser="muon", adam_epsilon=1e-5)
+    trainer = Trainer(NO_DROPOUT, config, VOCAB, pairs, CPU, Workers())
+    before = trainer.buffers.weights.clone()
+    for step in (1, 2, 3):
+        trainer.step(step, Batches(pairs.target_tokens, 100, 1)[step], 1e-3)
+    return trainer.buffers.weights - before
+
+
 def order_of_events(pairs):
     """Each backward pass through the encoder and each exchange, by its size, in one update."""
     trainer = Trainer(MODEL, replace(TRAIN, micro_batch_tokens=20), VOCAB, pairs, CPU, Workers())
@@ -99,6 +109,7 @@ def main(folder, rank):
         )
         results[workers] = {"updates": twenty_updates(pairs), "dev_loss": dev_loss(pairs)}
         results[workers]["adapters"] = adapters_gradient(pairs)
+        results[workers]["muon"] = weights_after_muon(pairs)
         if workers == 2:
             results["order"] = order_of_events(pairs)
             results["memory"] = failure_on_rank_1(pairs, lambda _: torch.empty(2**60, dtype=torch.uint8))

@@ -13,6 +13,7 @@ from transformer.doctor.gradients import gradients
 from transformer.doctor.machine import survey
 from transformer.doctor.memory import out_of_memory
 from transformer.doctor.ranks import two_ranks
+from transformer.doctor.recipe_auto import recipe_auto
 from transformer.doctor.repeatability import repeatability
 from transformer.doctor.speed import speed
 
@@ -20,6 +21,7 @@ from transformer.doctor.speed import speed
 CHECKS: dict[str, Callable[[Case], str]] = {
     "gradients": partial(apart, gradients),
     "repeatability": partial(apart, repeatability),
+    "recipe_auto": partial(apart, recipe_auto),
     "speed": speed,
     "out_of_memory": partial(apart, out_of_memory),
     "two_ranks": two_ranks,

@@ -18,11 +18,15 @@ class Adam:
         def own(vector: Tensor) -> dict[str, Tensor]:
             return {name: x for name, x in buffers.by_name(vector).items() if name not in without}
 
-        moments = torch.zeros_like(buffers.weights), torch.zeros_like(buffers.weights)
-        buffers.keep("first_moment.", own(moments[0]))
-        buffers.keep("second_moment.", own(moments[1]))
-        vectors = buffers.weights, buffers.gradient, *moments
-        self._operands = [list(own(x).values()) if without else [x] for x in vectors]
+        def in_parts(vector: Tensor) -> list[Tensor]:
+            return list(own(vector).values()) if without else [vector]
+
+        self._operands = [in_parts(buffers.weights), in_parts(buffers.gradient)]
+        for prefix in ("first_moment.", "second_moment."):
+            moments = [torch.zeros_like(x) for x in self._operands[0]]
+            named = dict(zip(own(buffers.weights), moments, strict=True)) if without else own(moments[0])
+            buffers.keep(prefix, named)
+            self._operands.append(moments)
         self._decaying = [x for x in own(buffers.weights).values() if x.dim() == 2]
 
     def apply(self, rate: float, updates: Tensor, divisor: Tensor | None, blocked: Tensor) -> None:

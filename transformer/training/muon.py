@@ -16,7 +16,7 @@ from transformer.training.buffers import Buffers
 MOMENTUM = 0.95
 ITERATIONS = 4
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Jordan's, which raises small singular values fastest
-_SIZE_OF_ADAMS = 0.2  # the root mean square of Adam's step (Liu et al., 2025), so one rate serves both
+SIZE_OF_ADAMS = 0.2  # the root mean square of Adam's step (Liu et al., 2025), so one rate serves both
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class Muon:
             gradient.masked_fill_(blocked.bool(), 0)
             group.momentum.lerp_(gradient, 1 - MOMENTUM)
             ahead = gradient.lerp_(group.momentum, MOMENTUM)  # Nesterov's
-            size = rate * _SIZE_OF_ADAMS * math.sqrt(max(ahead.shape[1:])) * (1 - blocked)
+            size = rate * SIZE_OF_ADAMS * math.sqrt(max(ahead.shape[1:])) * (1 - blocked)
             step = orthogonalised(ahead.to(self._dtype)).float().contiguous() * size
             if self._config.weight_decay:
                 torch._foreach_mul_(group.weights, 1 - rate * self._config.weight_decay * (1 - blocked))

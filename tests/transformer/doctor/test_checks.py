@@ -14,6 +14,7 @@ from transformer.doctor.decoding import decoding
 from transformer.doctor.findings import Fault, NotRun
 from transformer.doctor.gradients import gradients
 from transformer.doctor.memory import out_of_memory
+from transformer.doctor.recipe_auto import recipe_auto
 from transformer.doctor.repeatability import repeatability
 from transformer.training.buffers import Buffers
 from transformer.training.optimiser import Optimiser
@@ -43,6 +44,15 @@ def test_repeatability_fails_if_dropout_is_not_reseeded_or_ignores_its_seed(case
     monkeypatch.setattr(Masks, "seed", lambda self, _: seed(self, 0))
     with pytest.raises(Fault, match="Two seeds gave the same dropout"):
         repeatability(case)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_recipe_auto_fails_if_muon_follows_the_plain_gradient(case, monkeypatch, precision):
+    case = replace(case, precision=precision)
+    assert "Muon's step is within" in recipe_auto(case)
+    monkeypatch.setattr("transformer.training.muon.orthogonalised", lambda x: x / x.norm())
+    with pytest.raises(Fault, match="Muon's step is off"):
+        recipe_auto(case)
 
 
 def test_out_of_memory_fails_if_part_of_a_gradient_reaches_the_weights(case, monkeypatch):

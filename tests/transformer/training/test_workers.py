@@ -47,6 +47,11 @@ def test_several_workers_train_the_adapters_of_one(ranks):
     assert max(relative_error(rank[3]["adapters"], ranks[0][1]["adapters"]) for rank in ranks) < 1e-4
 
 
+def test_muon_moves_every_worker_alike_and_as_it_moves_one(ranks):
+    assert all(torch.equal(rank[3]["muon"], ranks[0][3]["muon"]) for rank in ranks)
+    assert relative_error(ranks[0][3]["muon"], ranks[0][1]["muon"]) < 1e-2
+
+
 def test_the_gradient_is_exchanged_once_and_starts_before_the_backward_pass_ends(ranks):
     *earlier, decoder, last, rest, totals = ranks[0]["order"]["events"]
     assert len(earlier) >= 2
