@@ -49,8 +49,13 @@ class Settings:
     directions: tuple[tuple[str, str], ...] = ()
 
     @property
+    def all_directions(self) -> list[tuple[str, str]]:
+        """Also of a model that has one. The main direction is first."""
+        return list(dict.fromkeys([(self.source, self.target), *self.directions]))
+
+    @property
     def targets(self) -> list[str]:
-        return list(dict.fromkeys([self.target, *(target for _, target in self.directions)]))
+        return list(dict.fromkeys(target for _, target in self.all_directions))
 
 
 def save_model(

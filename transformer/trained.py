@@ -27,16 +27,14 @@ class Trained:
         vocabulary: Vocabulary,
         decode: DecodeConfig,
         normalisation: Mapping[str, bool],
-        targets: Sequence[str] = (),
-        source: str = "en",
+        directions: Sequence[tuple[str, str]] = (),
     ) -> None:
         self._models = [model]
         self._vocabulary = vocabulary
         self._decode = decode
         self._normalisation = dict(normalisation)
         self._device = model.device
-        self._targets = list(targets)  # the languages that it writes
-        self._source = source  # the first that it reads
+        self._directions = list(directions)  # each a source and a target
 
     @classmethod
     def load(cls, folder: Path | str, device: str = "auto", precision: DecodePrecision = "auto") -> Self:
@@ -48,9 +46,7 @@ class Trained:
         place = find_device(device_for(precision, device))
         model, vocabulary = read_model(Path(folder), settings)
         model = for_decoding(model, place, precision)
-        return cls(
-            model, vocabulary, settings.decode, settings.normalisation, settings.targets, settings.source
-        )
+        return cls(model, vocabulary, settings.decode, settings.normalisation, settings.all_directions)
 
     def searching(self, decode: DecodeConfig) -> Self:
         """With other decode settings, and the same weights in memory."""

@@ -66,13 +66,14 @@ class Translator(Trained):
     @property
     def targets(self) -> list[str]:
         """The languages that it translates to."""
-        return list(self._targets)
+        return list(dict.fromkeys(target for _, target in self._directions))
 
     def translate(
         self,
         lines: Iterable[str],
         *,
         beam: int | None = None,
+        source: str | None = None,
         target: str | None = None,
         split: bool = True,
         glossary: Glossary | None = None,
@@ -81,9 +82,10 @@ class Translator(Trained):
 
         Each sentence is translated alone, unless `split` is off. Placeholders and tags are kept, and terms
         get their translations from `glossary`. What has no letters, or draws nothing from the model, is
-        copied. `target` is one of `targets`, and is needed if there are several.
+        copied. `target` is one of `targets`, and is needed if there are several. `source` is the language
+        whose rules find the sentences, and by default the model's first for that target.
         """
-        found = self.checked(lines, beam=beam, target=target, split=split, glossary=glossary)
+        found = self.checked(lines, beam=beam, source=source, target=target, split=split, glossary=glossary)
         return [each.text for each in found]
 
     def checked(
@@ -91,12 +93,15 @@ class Translator(Trained):
         lines: Iterable[str],
         *,
         beam: int | None = None,
+        source: str | None = None,
         target: str | None = None,
         split: bool = True,
         glossary: Glossary | None = None,
     ) -> list[Checked]:
         """What `translate` gives, with the doubts about each line."""
-        found = self.reviewed(lines, Request(beam=beam), target=target, split=split, glossary=glossary)
+        found = self.reviewed(
+            lines, Request(beam=beam), source=source, target=target, split=split, glossary=glossary
+        )
         return [Checked(scored.text, doubts) for scored, doubts in found]
 
     def reviewed(
@@ -106,12 +111,14 @@ class Translator(Trained):
         first_line: int = 0,
         target: str | None = None,
         *,
+        source: str | None = None,
         split: bool = True,
         glossary: Glossary | None = None,
     ) -> list[tuple[Scored, tuple[str, ...]]]:
         """What `checked` gives, with its score. It may be a sample, but `request` must be for just one."""
         texts, vocabulary = valid_lines(lines), self._vocabulary_for(target)
-        passages = [Passage(text, vocabulary, self._source, split=split) for text in texts]
+        source = source or next((read for read, to in self._directions if target in (None, to)), "en")
+        passages = [Passage(text, vocabulary, source, split=split) for text in texts]
         sentences = [each for passage in passages for each in passage.to_translate]
         lost = [word for passage in passages for word in passage.lost_words]
         self._warn_once_of_lost_characters([each.text.replace(HOLE, "") for each in sentences] + lost)
@@ -177,17 +184,17 @@ class Translator(Trained):
         ]
 
     def _vocabulary_for(self, target: str | None) -> Vocabulary:
-        found = [each for each in self._targets if target in (None, each)]
+        found = [each for each in self.targets if target in (None, each)]
         if len(found) > 1 or (target is not None and not found):
             problem = "" if target is None else f", and not to {target!r}"
             raise ModelError(
-                f"The model translates to {', '.join(self._targets)}{problem}. Give one of those as `target`."
+                f"The model translates to {', '.join(self.targets)}{problem}. Give one of those as `target`."
             )
         return self._by_target[found[0]] if found else toward(self._vocabulary, None)
 
     @cached_property
     def _by_target(self) -> dict[str, Vocabulary]:
-        return {target: toward(self._vocabulary, target) for target in self._targets}
+        return {target: toward(self._vocabulary, target) for target in self.targets}
 
     def _warn_once_of_lost_characters(self, texts: list[str]) -> None:
         if not self._has_warned and (spelling := Spelling.of(texts, self._vocabulary)).is_poor:

@@ -26,7 +26,7 @@ def translated_document(
     """`answered` is given the models and groups of lines, as it is for plain text."""
     settings = read_settings(folders[0], "translation")
     document = open_document(path, settings.target)
-    document.question(settings.source, settings.target)
+    document.question(*settings.all_directions)
     flags: dict[str, list[str]] = {}
 
     def translate(texts: list[str]) -> list[str]:

@@ -64,7 +64,7 @@ def translate(
     request = _request(n_best, beam, sample, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
     if glossary is not None and n_best is not None:
         raise UserError("An n-best list is the model's own, without a glossary. Leave out one of the two.")
-    handling_for = partial(_handling, n_best is not None, not no_split, glossary)
+    handling_for = partial(_handling, models[0], n_best is not None, not no_split, glossary)
     direction, is_structured = (source, target), is_document(input_file, output_file)
     if is_structured and (as_json or n_best is not None):
         raise UserError("A document holds one translation of each text. Leave out --json and --n-best.")
@@ -115,16 +115,20 @@ def report_doubts(doubts: Sequence[Sequence[str]], total: int, unit: str, advice
         )
 
 
-def _handling(is_list: bool, split: bool, glossary: str | None, folder: Path) -> "Handling | None":
+def _handling(
+    model: str, is_list: bool, split: bool, glossary: str | None, folder: Path
+) -> "Handling | None":
     """The model in `folder` says which languages the glossary is read in."""
     from pipelines.cli.glossary import read_glossary
     from pipelines.models.answers import Handling
+    from pipelines.models.narrowing import chosen_directions
+    from pipelines.models.published.directions import Wanted
     from transformer.folder import read_settings
 
     if glossary is None:
         return None if is_list else Handling(split)
-    settings = read_settings(folder)
-    return Handling(split, tuple(read_glossary(glossary, settings.source, settings.target).pairs))
+    [direction] = chosen_directions(model, read_settings(folder), Wanted(None, None), ["source", "target"])
+    return Handling(split, tuple(read_glossary(glossary, *direction).pairs))
 
 
 def _request(n_best: int | None, beam: int | None, sample: bool, **drawing: Any) -> Request:

@@ -67,6 +67,17 @@ def language_suffix(name: str) -> str:
     return suffix if not is_direction and language_named(suffix) else ""
 
 
+def only_side_named(name: str, source: str, target: str) -> str | None:
+    """The language of a lone file: by its suffix, or else by the one of the two that its name holds."""
+    labels = [language_suffix(name)] if language_suffix(name) else _words(name.rpartition("/")[2])
+    sides = {_side_named(label, source, target) for label in labels} - {None}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", uncompressed_name(name))
+
+
 def _could_be_code(suffix: str) -> bool:
     return bool(re.fullmatch(r"(?!tsv|csv|tmx|xlf|po$|xml|tab|dat|xls)[a-z]{2,3}(_\w+)?", suffix))
 
@@ -92,7 +103,7 @@ def _last_side(words: list[str], source: str, target: str) -> str | None:
 
 def _differences(first: str, second: str) -> list[list[str]]:
     """Each name's words, less those that both start or end with."""
-    names = [re.findall(r"[^\W_]+", uncompressed_name(name)) for name in (first, second)]
+    names = [_words(first), _words(second)]
     for _ in ("start", "end"):
         shared = sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(*names, strict=False)))
         names = [words[shared:][::-1] for words in names]

@@ -30,12 +30,12 @@ class Document:
     units: Sequence[Unit]  # those to translate
     directions: Sequence[Wanted] = ()  # as declared
 
-    def question(self, source: str, target: str) -> None:
+    def question(self, *offered: tuple[str, str]) -> None:
         for declared in dict.fromkeys(self.directions):
-            if not all(map(covers, (source, target), declared)):
+            if not any(all(map(covers, direction, declared)) for direction in offered):
                 log.warning(
                     "%s declares a translation %s, but the model translates %s. Is it the right model?",
-                    *(self.file.name, declared, Wanted(source, target)),
+                    *(self.file.name, declared, " and ".join(str(Wanted(*each)) for each in offered)),
                 )
 
     def translated(self, translate: Translate) -> bytes:

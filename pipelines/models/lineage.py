@@ -8,8 +8,9 @@ from functools import cache, partial
 from pipelines.console.errors import UserError
 from pipelines.corpora import BoundCorpus
 from pipelines.corpora.directions import in_words
+from pipelines.corpora.formats import format_named
 from pipelines.corpora.languages import closeness
-from pipelines.corpora.sides import language_suffix
+from pipelines.corpora.sides import only_side_named
 from pipelines.models.given import ANY, GivenModel, Languages, check_direction, published_model
 from pipelines.models.narrowing import directions_among
 from pipelines.models.published.directions import Wanted
@@ -62,7 +63,7 @@ def _has_no_tags(name: str) -> UserError:
 
 
 def _direction_for(corpus: BoundCorpus, opened: Callable[[str], GivenModel]) -> Languages:
-    """A model of several reads the source, unless it can only read the target or the file is named so."""
+    """A model of both directions reads the source of pairs, and a lone file in the language of its name."""
     name = str(corpus.translated_by)
     has: Callable[[Wanted], object]
     if published := published_model(name):
@@ -74,15 +75,24 @@ def _direction_for(corpus: BoundCorpus, opened: Callable[[str], GivenModel]) -> 
     forward, backward = Wanted(*corpus.languages), Wanted(*reversed(corpus.languages))
     if not has(backward):
         return forward
-    suffixes = [language_suffix(path) for path in corpus.paths]
-    if not has(forward) or all(closeness(suffix, corpus.languages[1]) for suffix in suffixes):
+    if not has(forward):
         return backward
-    if not any(suffixes) and not corpus.in_catalogue and "{" not in corpus.paths[0]:
-        log.warning(
-            "%s is to be translated %s. For the other way, name the file *.%s, or give a one-way model.",
-            *(corpus.name, forward, backward.source),
+    if not (file := _lone_file(corpus)):
+        return forward
+    if not (side := only_side_named(file, *corpus.languages)):
+        raise UserError(
+            f"The model {name} translates both ways, and the name {file} does not say which it needs. "
+            f"Name the file *.{forward.source} or *.{backward.source}, or give a one-way model."
         )
-    return forward
+    return forward if side == forward.source else backward
+
+
+def _lone_file(corpus: BoundCorpus) -> str | None:
+    """The name of a corpus's text, unless it holds pairs."""
+    name = corpus.member or corpus.path
+    if corpus.in_catalogue or corpus.columns or not isinstance(name, str) or "{" in name:
+        return None
+    return name if (corpus.format or format_named(name)) in (None, "lines") else None
 
 
 def side_read(corpus: BoundCorpus, model: GivenModel) -> int:

@@ -14,9 +14,9 @@ Side = Literal["source", "target"]
 
 
 def directions_among(settings: Settings, wanted: Wanted) -> list[Direction]:
-    sides = zip(*settings.directions, strict=True)
+    sides = zip(*settings.all_directions, strict=True)
     sources, targets = (matching(side, name) for side, name in zip(sides, wanted, strict=True))
-    return [each for each in settings.directions if each[0] in sources and each[1] in targets]
+    return [each for each in settings.all_directions if each[0] in sources and each[1] in targets]
 
 
 def chosen_directions(
@@ -25,7 +25,7 @@ def chosen_directions(
     """Those that are `wanted`, which must agree in the sides that the command `needs` to know."""
     found, offer = directions_among(settings, wanted), f"The model {name} translates "
     if not found:
-        raise UserError(f"{offer}{in_words(settings.directions)}, and not {wanted}. Choose one of those.")
+        raise UserError(f"{offer}{in_words(settings.all_directions)}, and not {wanted}. Choose one of those.")
     for side in needs:
         if len({getattr(Wanted(*direction), side) for direction in found}) > 1:
             raise UserError(f"{offer}{in_words(found)}. Choose with --{side}.")

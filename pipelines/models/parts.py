@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pipelines.corpora.directions import in_words
 from pipelines.recipes import Recipe
 from pipelines.store.files import Files
 from pipelines.store.place import Place
@@ -45,8 +46,11 @@ class ModelParts:
 
 def model_settings(recipe: Recipe) -> dict[str, Any]:
     """The keys that shape the model folder, beyond those that shaped its weights."""
-    return recipe.settings("decode") | {
+    settings = recipe.settings("decode") | {
         key: value
         for key, value in recipe.settings("data", "clean").items()
         if key in ("data.task", "data.source", "data.target", "clean.unicode", "clean.whitespace")
     }
+    if recipe.data.is_multilingual:
+        settings["the model's directions"] = in_words(recipe.data.directions)
+    return settings

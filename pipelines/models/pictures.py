@@ -37,7 +37,11 @@ class Inspector:
             return sentence
         settings = self._settings
         model = self._task.kind()(
-            self._model, self._vocabulary, settings.decode, settings.normalisation, [self._target]
+            self._model,
+            self._vocabulary,
+            settings.decode,
+            settings.normalisation,
+            [(settings.source, self._target)],
         )
         return self._task.answer(model, HeldOut([sentence], [[""]]))[0]
 

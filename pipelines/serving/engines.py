@@ -94,7 +94,11 @@ class Engine(ABC):
         translator, beam = self._translators[job.route.model], self._decoding.beam
         texts = [line.text for line in job.lines]
         best = translator.translate(
-            texts, beam=beam, target=job.route.target, glossary=self._decoding.glossary
+            texts,
+            beam=beam,
+            source=job.route.source,
+            target=job.route.target,
+            glossary=self._decoding.glossary,
         )
         found = [[text] for text in best]
         for count in {line.alternatives for line in job.lines} - {0}:

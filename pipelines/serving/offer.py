@@ -55,7 +55,7 @@ class Offer:
 
     def _add(self, model: GivenModel) -> None:
         settings, before = model.settings, len(self.routes)
-        for source, target in settings.directions or [(settings.source, settings.target)]:
+        for source, target in settings.all_directions:
             if target in self.targets_from(source):
                 log.warning("%s is not used for %s to %s: an earlier model is.", model.name, source, target)
             else:

@@ -49,6 +49,19 @@ def test_each_target_is_searched_for_with_its_own_piece_first(folder):
     assert len(scores) == 3
 
 
+def test_sentences_are_found_by_the_rules_of_the_directions_source(folder):
+    translator, line = (
+        Translator.load(folder, "cpu"),
+        ["Er kam am 3. Oktober mit Herrn Meier bzw. Frau Schmidt."],
+    )
+    whole = translator.translate(line, target="en", split=False)
+    assert (
+        translator.translate(line, target="en")
+        == whole
+        != translator.translate(line, source="en", target="en")
+    )
+
+
 def test_a_target_is_never_guessed(folder):
     translator, single = Translator.load(folder), Translator.load(TRANSLATOR)
     with pytest.raises(ModelError, match=r"to de, fr, en\. Give one"):

@@ -177,7 +177,9 @@ class Hooks:
             return {}
         rows = self._dev.head(sentences)
         decode = DecodeConfig(beam=recipe.train.validation_beam, extra_length=extra_length)
-        trained = task.kind()(model, self.vocabulary, decode, recipe.clean.normalisation, recipe.data.targets)
+        trained = task.kind()(
+            model, self.vocabulary, decode, recipe.clean.normalisation, recipe.data.directions
+        )
         answers = task.answer(trained, rows)
         # Not evaluate.tokenizer, which is no part of this stage's key.
         return {

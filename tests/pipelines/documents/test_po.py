@@ -202,7 +202,7 @@ def test_msgfmt_accepts_the_output_of_any_model(tmp_path_factory, entries, seed)
 @pytest.mark.parametrize(("source", "target", "warnings"), [("en", "de-AT", 0), ("en", "fr", 1)])
 def test_another_language_than_the_models_is_questioned(tmp_path, caplog, source, target, warnings):
     (tmp_path / "a.po").write_text(BEFORE, "utf-8")
-    open_document(tmp_path / "a.po", target).question(source, target)
+    open_document(tmp_path / "a.po", target).question((source, target))
     assert (
         caplog.text.count("declares a translation to de, but the model translates from en to fr") == warnings
     )

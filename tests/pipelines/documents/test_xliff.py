@@ -193,7 +193,7 @@ def test_with_any_model_a_target_has_the_elements_of_its_source(tmp_path_factory
 
 def test_a_source_language_that_is_not_the_models_is_questioned(tmp_path, caplog):
     (tmp_path / "a.xlf").write_text(BEFORE, "utf-8")
-    open_document(tmp_path / "a.xlf", "de").question("fr", "de")
+    open_document(tmp_path / "a.xlf", "de").question(("fr", "de"))
     assert "declares a translation from en to de, but the model translates from fr to de" in caplog.text
 
 

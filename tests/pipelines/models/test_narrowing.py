@@ -3,11 +3,13 @@
 import pytest
 import sentencepiece
 
+from pipelines.cli.translate import _handling
 from pipelines.console.errors import UserError
 from pipelines.models.export import export_model
 from pipelines.models.export.to_dragoman import copy_model
 from pipelines.models.given import model_folder
 from pipelines.models.lineage import given_models
+from pipelines.models.parts import model_settings
 from pipelines.recipes import load_recipe
 from pipelines.store.workdir import Workdir
 from tests.transformer.model_folders import TRANSLATOR, multilingual
@@ -58,6 +60,10 @@ def test_an_open_or_impossible_choice_is_refused(folder, wanted, message):
     ("keys", "direction"),
     [
         (["path=b.de"], ("de", "en")),
+        (["path=news.2020.de.shuffled.deduped.gz"], ("de", "en")),
+        (["path=en/de.txt"], ("de", "en")),
+        (["path=mono.tgz", "member=news.de"], ("de", "en")),
+        (["path=pairs_de.tsv"], ("en", "de")),
         (["path=b.en"], ("en", "de")),
         (["path=b.fr", "target=fr"], ("fr", "en")),
     ],
@@ -65,6 +71,32 @@ def test_an_open_or_impossible_choice_is_refused(folder, wanted, message):
 def test_translated_by_reads_the_language_that_the_file_is_named_for(folder, keys, direction):
     [model] = models_of(*(f"data.train.1.{key}" for key in [*keys, f"translated_by={folder}"])).values()
     assert model.settings.directions == (direction,)
+
+
+@pytest.mark.parametrize("name", ["mono.txt", "news.de-en.txt"])
+def test_the_language_of_a_lone_file_is_never_guessed(folder, name):
+    with pytest.raises(UserError, match=r"Name the file \*\.en or \*\.de"):
+        models_of(f"data.train.1.path={name}", f"data.train.1.translated_by={folder}")
+
+
+def test_a_glossary_is_read_in_the_source_that_was_chosen(folder, tmp_path):
+    (table := tmp_path / "terms.csv").write_text("de,fr,en\nHund,chien,hound\n")
+
+    def terms(source):
+        narrowed = model_folder(str(folder), "runs", (source, "en"), ["target"])
+        return _handling("several", False, True, str(table), narrowed).terms
+
+    assert terms("fr") == (("chien", "hound"),)
+    with pytest.raises(UserError, match="Choose with --source"):
+        terms(None)
+
+
+def test_a_model_is_named_by_all_its_directions():
+    first, second = (
+        model_settings(load_recipe("small", [*BASE, f"data.train.1.source={source}"]))
+        for source in ("fr", "es")
+    )
+    assert first != second
 
 
 def test_a_parent_must_have_the_tag_of_every_target(folder):
