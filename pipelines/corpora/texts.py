@@ -61,8 +61,16 @@ class HeldOut:
 
     def head(self, count: int) -> "HeldOut":
         """The first rows. Several directions share `count` equally, with at least one row each."""
+        return self.take([row for rows, share in self._shares(count) for row in rows[:share]])
+
+    def spread(self, count: int) -> "HeldOut":
+        """As many rows as `head`, evenly spaced, since a set may be sorted by length or by corpus."""
+        shares = self._shares(count)
+        return self.take([rows[n * len(rows) // share] for rows, share in shares for n in range(share)])
+
+    def _shares(self, count: int) -> list[tuple[list[int], int]]:
         groups = list(rows_by_direction(self.directions).values()) or [list(range(len(self)))]
-        return self.take([row for rows in groups for row in rows[: max(count // len(groups), 1)]])
+        return [(rows, min(max(count // len(groups), 1), len(rows))) for rows in groups]
 
     def chunks(self, size: int) -> list["HeldOut"]:
         return [self.part(slice(first, first + size)) for first in range(0, len(self), size)]

@@ -44,8 +44,9 @@ MOST_TRAINED = 2.5e9  # target tokens, unless the user gives the length
 GPU_IN_CPUS = 200  # a guess at how many times as fast a GPU trains, made before anything can be timed
 
 
-def holdout(pairs_read: int) -> int:
-    return max(min(round(4 * math.sqrt(pairs_read)), pairs_read // 20, 2_000), 1)
+def holdout(pairs_read: int, directions: int = 1) -> int:
+    """Of one direction. Where all translate the same text, each loses the others' dev sentences too."""
+    return max(min(round(4 * math.sqrt(pairs_read)), pairs_read // (20 * directions), 2_000), 1)
 
 
 def vocabulary_size(text_bytes: float, alphabet: int, minutes: float | None, on_gpus: bool) -> int:
@@ -79,8 +80,13 @@ def training(corpus: Tokens, given: Mapping[str, Any], flops: float | None = Non
     return keys | {"train.steps": math.ceil(trained / keys["train.batch_tokens"])}
 
 
-def schedule(corpus: Tokens, keys: Mapping[str, Any], steps: int) -> Keys:
-    """What follows from the length, given the `keys` of `training`."""
+def schedule(corpus: Tokens, keys: Mapping[str, Any], steps: int, pause: float = 0) -> Keys:
+    """What follows from the length. `keys` are the user's and those of `training`.
+
+    `pause` is how many steps take as long as a checkpoint with its validation.
+    """
+    interval = max(min(max(steps / 10, 50), 1_500), 9 * pause)
+    multiple = keys.get("train.validate_every", 1)  # or no checkpoint would have a score
     epochs = steps * keys["train.batch_tokens"] / corpus.target
     # A step takes rate * decay from the weights. What counts is how often that adds up to all of them.
     renewals = min(max(3.3 * math.sqrt(epochs), 4.5), steps / 50)
@@ -88,7 +94,7 @@ def schedule(corpus: Tokens, keys: Mapping[str, Any], steps: int) -> Keys:
         "train.steps": steps,
         "train.weight_decay": _rounded(renewals / (steps * keys["train.learning_rate"])),
         "train.warmup": min(max(steps // 10, 1), 4_000),
-        "train.checkpoint_every": min(max(math.ceil(steps / 10), 50), 1_500),
+        "train.checkpoint_every": multiple * math.ceil(interval / multiple),
         "average.best": 3 if epochs >= BEST_FROM_EPOCHS else None,
     }
 

@@ -31,6 +31,7 @@ from transformer.text.word_cache import WordCachingVocabulary
 log = logging.getLogger(__name__)
 
 _WORTH_A_WARNING = 0.001  # the share of a side's characters that are lost
+_MOST_TOO_LONG = 0.1  # the share of the pairs that are dropped without a warning
 _NOISY_PAIRS = "noise/pairs/"
 
 
@@ -105,6 +106,16 @@ class Encode(Stage):
         ]
         noise = f" and noise ({', '.join(kinds)}) in an epoch" if kinds else ""
         return f"{metrics['pairs_kept']:,} pairs{noise}, {metrics['target_tokens']:,} target tokens{too_long}"
+
+    @staticmethod
+    def warnings(output: Output) -> list[str]:
+        count, read = output.metrics["dropped/max_tokens"], output.metrics["pairs_read"]
+        if count <= _MOST_TOO_LONG * read:
+            return []
+        return [
+            f"encode.max_tokens drops {count:,} of the {read:,} pairs ({count / read:.0%}). "
+            "Raise it or vocab.size, or split the pairs into sentences."
+        ]
 
 
 def normalisation_settings(recipe: Recipe) -> dict[str, bool]:

@@ -14,7 +14,7 @@ from pipelines.store.shelf import Output
 from pipelines.tracking.report import Report
 
 ALPHAS = (0.6, 1.0, 1.4, 1.8, 2.4, 3.2)  # from the paper's, which a tie keeps
-MOST_SENTENCES = 1_000
+LEAST_SENTENCES, MOST_SENTENCES = 30, 1_000
 
 
 @dataclass
@@ -38,9 +38,10 @@ class Tune(Stage):
 
     def make(self, output: Output, tools: Tools) -> None:
         recipe, scratch = self.recipe, output.folder / "scratch"
-        dev = HeldOut.read(self.clean, DEV).head(MOST_SENTENCES)
+        dev = HeldOut.read(self.clean, DEV).spread(MOST_SENTENCES)
         model = ModelParts(recipe, self.average, self.vocab).shared_at(scratch)
-        alphas = ALPHAS if recipe.decode.beam > 1 else ALPHAS[:1]  # greedy search has nothing to rank
+        # Greedy search has nothing to rank, and on a few sentences chance would choose.
+        alphas = ALPHAS if recipe.decode.beam > 1 and len(dev) >= LEAST_SENTENCES else ALPHAS[:1]
         trials = {alpha: (dev, replace(recipe.decode, alpha=alpha)) for alpha in alphas}
         scores = {
             alpha: recipe.task.headline_score(lines, dev, recipe.data.languages[1], recipe.evaluate.extras)
@@ -54,6 +55,8 @@ class Tune(Stage):
     @staticmethod
     def summary(output: Output) -> str:
         scores = [score for name, score in output.metrics.items() if name.startswith("bleu/")]
+        if len(scores) == 1:
+            return f"the paper's length penalty: a choice takes a beam and {LEAST_SENTENCES} dev sentences"
         return (
             f"BLEU from {min(scores):.2f} to {max(scores):.2f} with {len(scores)} length penalties, "
             f"on {output.metrics['sentences']:,} dev sentences"

@@ -6,7 +6,7 @@ from pipelines.stages.clean.layout import TRAIN
 from pipelines.stages.stage import Tools
 from pipelines.store.shelf import Output
 
-MOST_SHARDS = 8  # that are read, spread over the corpus
+MOST_SHARDS = 8  # that are read for each direction, spread over the corpus
 
 
 def vocabulary_size(recipe: Recipe, cleaned: Output, tools: Tools) -> int:
@@ -14,7 +14,7 @@ def vocabulary_size(recipe: Recipe, cleaned: Output, tools: Tools) -> int:
     names = list(shards.files)
     alphabet: set[str] = set()
     rows = text_bytes = 0
-    for name in names[:: -(-len(names) // MOST_SHARDS)]:
+    for name in names[:: -(-len(names) // (MOST_SHARDS * len(recipe.data.directions)))]:
         table = read_table(shards, name)
         text = "".join(table["source"].to_pylist() + table["target"].to_pylist())
         alphabet.update(text)

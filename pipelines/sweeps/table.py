@@ -8,6 +8,7 @@ from typing import Any
 from pipelines.console.terminal import duration
 from pipelines.scoring import LABELS
 from pipelines.scoring.signatures import distinctions
+from pipelines.stages.train.outlook import TIMED_ON
 from pipelines.sweeps.plan import Sweep
 from pipelines.sweeps.running import Trial
 
@@ -21,6 +22,7 @@ _MEANS = ("perplexity", "parameters", "flops", "seconds", "paper_bleu")
 
 
 def rows_of(sweep: Sweep, trials: list[Trial]) -> list[Row]:
+    _warn_of_unequal_minutes(trials)
     rows = []
     for variant in sweep.variants:
         own = [trial for trial in trials if trial.variant is variant]
@@ -42,6 +44,21 @@ def rows_of(sweep: Sweep, trials: list[Trial]) -> list[Row]:
             row | {"seeds": len(done), "published": sweep.published.get(variant.name, {}), "runs": runs}
         )
     return rows
+
+
+def _warn_of_unequal_minutes(trials: list[Trial]) -> None:
+    """A run's share of the cluster depends on how many ran beside it, and a timing is kept."""
+    variants: dict[str, str] = {}  # one for each kind of workers
+    for trial in trials:
+        plan = trial.run.outputs.get("plan") if trial.run and trial.state in ("ran", "cached") else None
+        if plan and TIMED_ON in plan.details:
+            variants.setdefault(plan.details[TIMED_ON], trial.variant.name)
+    if len(variants) > 1:
+        log.warning(
+            "train.minutes bought unequal work, since the variants were timed on different workers: %s. "
+            "To compare them, sweep in an empty workdir with cluster.cores set.",
+            "; ".join(f"{name} on {workers}" for workers, name in variants.items()),
+        )
 
 
 def _scored_alike(name: str, runs: list[Row]) -> list[Row]:

@@ -25,6 +25,7 @@ _LARGE = dict.fromkeys(
     [Rule.empty, Rule.max_words, Rule.max_ratio, Rule.copies, Rule.language, Rule.overlap], 0.1
 )
 _LARGE[Rule.duplicates] = 0.5
+_CURES = {Rule.overlap: "They share a side with a dev or test set. Use smaller sets, or sets of other text."}
 _WORDS, _RATIOS = np.arange(302), np.linspace(-4, 4, 81)  # the edges of the plot's bins
 
 
@@ -89,7 +90,8 @@ def tables(corpora: Mapping[str, Sequence[Share]], *, parallel: bool) -> dict[st
 def large_losses(counted: Table) -> list[str]:
     return [
         f"The rule {rule.name} drops {count:,} of the {row['pairs_read']:,} pairs of {row['corpus']} "
-        f"({count / row['pairs_read']:.0%}). If they are good, set clean.{rule.name}=off."
+        f"({count / row['pairs_read']:.0%}). "
+        + _CURES.get(rule, f"If they are good, set clean.{rule.name}=off.")
         for row in counted
         for rule, share in _LARGE.items()
         if (count := row[f"dropped/{rule.name}"]) > share * row["pairs_read"]

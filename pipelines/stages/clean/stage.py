@@ -1,7 +1,7 @@
 """clean: read every corpus, set dev and test aside untouched, and keep the pairs worth training on."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from pipelines.console.errors import UserError
 from pipelines.corpora.directions import Direction, in_words
 from pipelines.corpora.texts import HeldOut
-from pipelines.recipes import Holdout, Recipe, auto_rules
-from pipelines.recipes.choices import CHOSEN, HOLDOUT, filled_in
+from pipelines.recipes import Holdout, Recipe
+from pipelines.recipes.choices import CHOSEN, HOLDOUT
 from pipelines.recipes.corpus_files import CorpusFile
 from pipelines.recipes.schema import AUTO
 from pipelines.stages.clean import inheritance, report, shards, training_pairs
@@ -139,12 +139,9 @@ class Clean(Stage):
         readings = library.readings(scratch, tools.ray, from_scratch=tools.from_scratch)
         batches = training_pairs.batches_of(recipe, readings)
         if HOLDOUT in recipe.open_keys:
-            real: Counter[tuple[str, str]] = Counter()  # pairs by direction
-            for batch in batches:
-                if not batch.is_synthetic:
-                    real[corpora[batch.corpus].languages] += batch.chunk.pairs
-            output.details[CHOSEN] = {HOLDOUT: auto_rules.holdout(min(real.values(), default=0))}
-            recipe = filled_in(recipe, output.details[CHOSEN])
+            output.details[CHOSEN] = {
+                HOLDOUT: max(training_pairs.holdouts(recipe, batches).values(), default=1)
+            }
         workers = Workers.for_pairs(sum(batch.chunk.pairs for batch in batches), tools.ray)
         selected = training_pairs.select(recipe, batches, sets, scratch, workers)
         kept = balanced([each.kept for each in selected], data.temperature)

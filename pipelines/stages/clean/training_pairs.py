@@ -1,12 +1,15 @@
 """The rounds between reading and writing: from all training corpora to a verdict on each pair."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
 
 import numpy as np
 
+from pipelines.corpora.directions import Direction
 from pipelines.corpora.texts import HeldOut
-from pipelines.recipes import Holdout, Recipe
+from pipelines.recipes import Holdout, Recipe, auto_rules
+from pipelines.recipes.choices import HOLDOUT
 from pipelines.stages.clean import duplicates
 from pipelines.stages.clean.facts import is_forward
 from pipelines.stages.clean.language import SAMPLE_PAIRS
@@ -33,19 +36,29 @@ def batches_of(recipe: Recipe, readings: Mapping[str, Reading]) -> list[Batch]:
     return batches
 
 
+def holdouts(recipe: Recipe, batches: list[Batch]) -> Counter[Direction | None]:
+    """The pairs that each direction gives to the dev set."""
+    if not isinstance(recipe.data.dev, Holdout):
+        return Counter()
+    # A direction with synthetic pairs alone has no references to give. If all are so, the search says it.
+    real = [batch for batch in batches if not batch.is_synthetic] or batches
+    pairs: Counter[Direction | None] = Counter()
+    for batch in real:
+        pairs[batch.direction] += batch.chunk.pairs
+    if HOLDOUT in recipe.open_keys:
+        return Counter({each: auto_rules.holdout(count, len(pairs)) for each, count in pairs.items()})
+    return Counter(dict.fromkeys(pairs, recipe.data.dev.holdout))
+
+
 def select(
     recipe: Recipe, batches: list[Batch], sets: Iterable[HeldOut], scratch: Place, workers: Workers
 ) -> list[Selected]:
     """One result for each batch. Each direction has its own duplicates and its own holdout."""
-    holdout = recipe.data.dev.holdout if isinstance(recipe.data.dev, Holdout) else 0
+    wanted = holdouts(recipe, batches)
     grouped = groupby(batches, key=lambda batch: batch.direction)
     groups = [(list(group), scratch / f"direction-{number}") for number, (_, group) in enumerate(grouped)]
-    # A direction with synthetic pairs alone has no references to give. If all are so, the search says it.
-    real = {batch.direction for batch in batches if not batch.is_synthetic}
     found = [
-        duplicates.search(
-            group, recipe.clean, holdout * (not real or group[0].direction in real), place, workers
-        )
+        duplicates.search(group, recipe.clean, wanted[group[0].direction], place, workers)
         for group, place in groups
     ]
     held_out = np.concatenate([taken["gists"] for _, taken in found])

@@ -1,6 +1,7 @@
 """The rules of `auto`, applied to a recipe and its encoded corpus."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pipelines.recipes import Recipe, auto_rules
@@ -34,10 +35,10 @@ class Fitting:
 
     def to_the_time(self, keys: Keys, timing: Timing) -> Keys:
         """`keys` are those that were timed."""
-        steps = timing.steps_in(
-            self.seconds, lambda steps: filled_in(self.recipe, self._for_steps(keys, steps)).train
-        )
-        return self._for_steps(keys, steps)
+        validation = 0 if self.recipe.train.validate_every else timing.validation
+        for_steps = partial(self._for_steps, keys, pause=(timing.checkpoint + validation) / timing.step)
+        steps = timing.steps_in(self.seconds, lambda steps: filled_in(self.recipe, for_steps(steps)).train)
+        return for_steps(steps)
 
     @property
     def seconds(self) -> float:
@@ -54,5 +55,5 @@ class Fitting:
         del keys["train.steps"]  # the last timing gives them
         return keys
 
-    def _for_steps(self, keys: Keys, steps: int) -> Keys:
-        return keys | auto_rules.schedule(self.corpus, keys, steps)
+    def _for_steps(self, keys: Keys, steps: int, pause: float = 0) -> Keys:
+        return keys | auto_rules.schedule(self.corpus, self._given | keys, steps, pause)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipelines.console.terminal import duration
 from pipelines.recipes import Recipe
-from pipelines.recipes.choices import CHOSEN
+from pipelines.recipes.choices import CHOSEN, VOCABULARY
 from pipelines.stages.train.messages import Sized, Started
 from pipelines.store.shelf import Output, publish
 from transformer.config import TrainConfig
@@ -53,6 +53,9 @@ class Forecast:
         self, training: Output, plan: Output | None, doubts_of: Callable[[int, float], list[str]]
     ) -> None:
         self._timed_on = plan.details.get(TIMED_ON) if plan else None
+        # A vocabulary that was chosen for the minutes went by the hardware too.
+        chose_vocabulary = plan and VOCABULARY in plan.details.get(CHOSEN, {})
+        self._to_rerun = "vocab --rerun plan" if chose_vocabulary else "plan"
         self._training, self._doubts_of = training, doubts_of
         self._size: Sized | None = None
         self._has_told_time = False
@@ -66,8 +69,8 @@ class Forecast:
             if self._timed_on not in (None, size.workers):
                 log.warning(
                     "train.minutes was turned into steps on %s, and this run has %s. To fit the time to "
-                    "these, add --rerun plan, which may begin a new training.",
-                    *(self._timed_on, size.workers),
+                    "these, add --rerun %s, which may begin a new training.",
+                    *(self._timed_on, size.workers, self._to_rerun),
                 )
         self._size = size
 
@@ -109,6 +112,12 @@ def doubts(
         found.append(
             f"Training runs for {epochs:,.0f} epochs with no early stop, and may learn the corpus by heart. "
             "Set train.patience or average.best, or train for less long."
+        )
+    every, interval = config.validate_every, config.checkpoint_every
+    if recipe.average.best and every and interval % every and every % interval:
+        found.append(
+            f"average.best chooses among validated checkpoints, and few will be: train.checkpoint_every is "
+            f"{interval:,} and train.validate_every {every:,}. Make one a multiple of the other."
         )
     pieces, tokens = vocab.metrics["size"], encode.metrics["source_tokens"] + encode.metrics["target_tokens"]
     if not (config.init_from or CHOSEN in vocab.details) and tokens < LEAST_TOKENS_PER_PIECE * pieces:

@@ -79,6 +79,18 @@ def test_faster_workers_get_a_larger_model_for_the_same_minutes():
     assert config.warmup < config.checkpoint_every * 2 < config.steps
 
 
+def test_a_slow_validation_takes_about_a_tenth_of_the_time():
+    fitting = Fitting(auto("train.minutes=3"), MULTI30K)
+    timing = Timing(1, 1, start=15, step=0.1, validation=9, checkpoint=1)
+    config = filled_in(fitting.recipe, fitting.to_the_time(fitting.first_guess(), timing)).train
+    assert (config.checkpoint_every, config.steps) == (900, pytest.approx((180 - 15 - 2 * 10) / 0.1, abs=1))
+
+
+@pytest.mark.parametrize("every", [7, 100, 800])
+def test_every_checkpoint_falls_on_one_of_the_users_validations(every):
+    assert chosen(MULTI30K, f"train.validate_every={every}").train.checkpoint_every % every == 0
+
+
 def test_the_cost_of_a_token_is_that_of_the_real_model():
     from transformer.backends.hardware import flops_per_token
     from transformer.model.transformer import Transformer

@@ -33,3 +33,8 @@ def test_each_direction_has_its_own_tokeniser_and_counts_the_same():
 def test_validation_takes_as_many_sentences_of_each_direction():
     assert [DEV.head(count).sources for count in (1, 4, 99)] == [list("ab"), list("acb"), list("acdb")]
     assert DEV.in_direction(None).head(2).sources == list("ab")
+
+
+def test_a_spread_sample_reaches_the_far_end_of_each_direction():
+    dev = HeldOut(list("abcdefghXY"), [[""]] * 10, [("en", "de")] * 8 + [("en", "fr")] * 2)
+    assert ["".join(dev.spread(count).sources) for count in (4, 8, 99)] == ["aeXY", "acegXY", "abcdefghXY"]

@@ -187,7 +187,7 @@ def test_shards_decode_to_the_kept_pairs_and_dev_loses_no_line(prepare, caplog, 
     monkeypatch.setattr(logging.getLogger("pipelines"), "propagate", True)
     long = ("日本語の文 " * 20).strip(), ("中文的句子 " * 20).strip()
     stages = prepare(
-        [prepare.save("train", [*GOOD[:30], long])],
+        [prepare.save("train", [*GOOD[:30], *((f"{n} {long[0]}", long[1]) for n in range(4))])],
         "vocab.size=30000",
         "encode.max_tokens=19",
         until="encode",
@@ -196,7 +196,8 @@ def test_shards_decode_to_the_kept_pairs_and_dev_loses_no_line(prepare, caplog, 
     assert rows(stages["clean"], "dev.arrow") == [(source, [target]) for source, target in DEV]
     vocabulary = Vocabulary.load(Path(stages["vocab"]["dir"], "sentencepiece.model"))
     assert [tuple(vocabulary.decode(list(ids))) for ids in rows(stages["encode"], "train/*")] == GOOD[:30]
-    assert dropped(stages["encode"]) == {"max_tokens": 1}
+    assert dropped(stages["encode"]) == {"max_tokens": 4}
+    assert "drops 4 of the 34 pairs (12%)" in stages["encode"]["warnings"][0]
     assert len(Pairs([Path(stages["encode"]["dir"], "dev.arrow")])) == len(DEV)
 
 

@@ -60,6 +60,12 @@ def test_a_run_that_ends_inside_its_warm_up_is_warned_of():
     assert "step 400, inside its warm-up of 400" in warning
 
 
+@pytest.mark.parametrize(("every", "warnings"), [(100, 0), (400, 0), (300, 1)])
+def test_validations_that_miss_the_checkpoints_leave_average_best_no_choice(every, warnings):
+    keys = "average.best=2", "train.checkpoint_every=200", f"train.validate_every={every}"
+    assert len(doubts_of("small", *keys, pairs=100_000, tokens=2_000_000)) == warnings
+
+
 def test_a_run_tells_its_size_and_time_and_status_keeps_them(trained, copy):
     stage = trained.result["stages"]["train"]
     parameters = stage["metrics"]["parameters"]

@@ -11,7 +11,7 @@ TRAINED = SimpleNamespace(
 )
 
 
-def table_of(**variants):
+def table_of(timed_on=(), **variants):
     """Each variant is a list with a tokeniser and a score for each seed."""
     recipe, trials = load_recipe("demo"), []
     sweep = SimpleNamespace(
@@ -21,6 +21,8 @@ def table_of(**variants):
         for seed, (tokeniser, bleu) in enumerate(variants[variant.name]):
             scores = {"set": "dev", "bleu": bleu, "signature": f"nrefs:1|tok:{tokeniser}|version:2.{seed}"}
             outputs = {"train": TRAINED, "evaluate": SimpleNamespace(details={"scores": [scores]})}
+            if variant.name in timed_on:
+                outputs["plan"] = SimpleNamespace(details={"timed_on": timed_on[variant.name]})
             run = SimpleNamespace(recipe=recipe, outputs=outputs)
             trials.append(
                 SimpleNamespace(
@@ -40,3 +42,11 @@ def test_each_signature_has_its_own_column_and_scale():
     assert (words["BLEU on dev (tok:13a)"], words["BLEU on dev (tok:char)"]) == ("10.00", "")
     assert (characters["BLEU on dev (tok:char)"], characters["Seeds"]) == ("60.00", "1")
     assert words["Plot"] == characters["Plot"]
+
+
+def test_minutes_on_unequal_workers_are_not_compared_in_silence(caplog):
+    scores = {"a": [("13a", 1.0)], "b": [("13a", 2.0)]}
+    table_of({"a": "2 cores", "b": "2 cores"}, **scores)
+    assert not caplog.text
+    table_of({"a": "2 cores", "b": "1 core"}, **scores)
+    assert "a on 2 cores; b on 1 core" in caplog.text

@@ -84,6 +84,13 @@ def test_a_holdout_comes_from_each_direction_and_is_trained_on_in_none(clean):
         clean(train=[corpora[0], corpus("b", range(3), EN_FR)], dev={"holdout": 3})
 
 
+def test_auto_holds_out_of_each_direction_by_its_own_size(clean):
+    corpora = [corpus("a", range(800), EN_DE), corpus("b", range(800, 880), EN_FR)]
+    _, dev, stage = clean(train=corpora, dev={"holdout": "auto"})
+    assert {direction: len(numbers) for direction, numbers in dev.items()} == {EN_DE: 20, EN_FR: 2}
+    assert stage["chosen"] == {"data.dev.holdout": 20}
+
+
 def test_temperature_repeats_a_small_direction_evenly_across_chunks_and_shards(clean, monkeypatch):
     monkeypatch.setattr("pipelines.stages.clean.chunks.CHUNK_PAIRS", 4)
     monkeypatch.setattr("pipelines.stages.clean.shards.SHARD_PAIRS", 7)
