@@ -21,6 +21,7 @@ train:
   warmup: auto
   schedule: linear
   weight_decay: auto
+  rdrop: auto
   checkpoint_every: auto
   validation_sentences: 300
 average: {last: 1, best: auto}  # the rate falls to 0, which does the work of averaging

@@ -32,12 +32,13 @@ class Shape(NamedTuple):
 SHAPES = (
     Shape(128, 256, 2, 1, 0, 0),
     Shape(128, 256, 3, 2, 2e4, 1e6),
-    Shape(192, 384, 4, 2, 3e5, 2e6),
+    Shape(192, 384, 4, 2, 1.5e5, 2e6),
     Shape(256, 768, 6, 3, 1.5e6, 20e6),
     Shape(512, 1024, 6, 6, 4e6, 200e6),
     Shape(512, 2048, 6, 6, 25e6, 1e9),
 )
-DROPOUT_FROM_EPOCHS = {0: 0.0, 12: 0.1, 40: 0.2, 150: 0.3}
+DROPOUT_FROM_EPOCHS = {0: 0.0, 12: 0.1, 24: 0.2, 150: 0.3}
+RDROP, RDROP_FROM_EPOCHS = 5.0, 60
 BEST_FROM_EPOCHS = 300
 RATE_TIMES_WIDTH = {"adam": 0.512, "muon": 1.536}
 MOST_TRAINED = 2.5e9  # target tokens, unless the user gives the length
@@ -69,10 +70,15 @@ def training(corpus: Tokens, given: Mapping[str, Any], flops: float | None = Non
         if corpus.target >= shape.least_corpus and trained >= shape.least_trained:
             break
     epochs = trained / corpus.target
+    # More epochs would teach nothing, so R-Drop's second pass is the better use of the time.
+    has_time_to_spare = epochs / (2 if flops else 1) >= RDROP_FROM_EPOCHS
+    if has_time_to_spare and "train.rdrop" not in given and given.get("model.dropout") != 0:
+        return training(corpus, {**given, "train.rdrop": RDROP}, flops)
     dropout = max(rate for least, rate in DROPOUT_FROM_EPOCHS.items() if epochs >= least)
     rate = RATE_TIMES_WIDTH[given.get("train.optimiser", "muon")] / max(keys["model.d_model"], 128)
     keys |= {
         "model.dropout": dropout,
+        "train.rdrop": 0.0,
         "train.batch_tokens": _batch(corpus, None if "train.steps" in given else trained),
         "train.learning_rate": _rounded(rate),
     }

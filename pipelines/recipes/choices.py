@@ -17,7 +17,7 @@ OF_TRAINING = (
         for name in ("d_model", "d_ff", "heads", "encoder_layers", "decoder_layers", "dropout")
     ),
     *(f"train.{name}" for name in ("steps", "batch_tokens", "learning_rate", "warmup", "weight_decay")),
-    *("train.checkpoint_every", "average.best"),
+    *("train.rdrop", "train.checkpoint_every", "average.best"),
 )
 
 

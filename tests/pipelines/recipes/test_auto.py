@@ -50,8 +50,9 @@ def test_the_printed_choices_load_as_the_recipe_that_trains_and_the_users_keys_h
 def test_more_text_never_gives_a_smaller_model_vocabulary_or_dev_set():
     sizes = [int(10 ** (power / 4)) for power in range(12, 38)]
     corpora = [Tokens(size, size, 8_000) for size in sizes]
+    one_pass = {"train.rdrop": 0}
     for figures in (
-        [auto_rules.flops_per_token(corpus, auto_rules.training(corpus, {})) for corpus in corpora],
+        [auto_rules.flops_per_token(corpus, auto_rules.training(corpus, one_pass)) for corpus in corpora],
         [auto_rules.vocabulary_size(size, 100, None, on_gpus=False) for size in sizes],
         [auto_rules.holdout(size) for size in sizes],
     ):
@@ -96,7 +97,7 @@ def test_the_cost_of_a_token_is_that_of_the_real_model():
     from transformer.model.transformer import Transformer
 
     corpus = Tokens(3_000, 2_000, 500)
-    recipe = chosen(corpus)
+    recipe = chosen(corpus, "train.rdrop=0")
     source, target = flops_per_token(Transformer(recipe.model, corpus.pieces))
     assert auto_rules.flops_per_token(corpus, recipe.settings("model", "train")) == 1.5 * source + target
 
@@ -128,7 +129,28 @@ def test_a_run_of_a_few_steps_keeps_its_weights():
 def test_the_users_rdrop_halves_what_the_time_allows():
     plain = auto_rules.training(MULTI30K, {}, flops=2e14)
     doubled = auto_rules.training(MULTI30K, {"train.rdrop": 2.0}, flops=4e14)
-    assert doubled == plain
+    assert doubled == plain | {"train.rdrop": 2.0}
+
+
+@pytest.mark.parametrize(
+    ("keys", "rdrop"),
+    [
+        (["train.epochs=59"], 0),
+        (["train.epochs=60"], 5),
+        (["train.epochs=60", "model.dropout=0"], 0),
+        (["train.epochs=60", "train.rdrop=0"], 0),
+    ],
+)
+def test_rdrop_is_for_many_epochs_with_dropout(keys, rdrop):
+    assert chosen(MULTI30K, *keys).train.rdrop == rdrop
+
+
+@pytest.mark.parametrize(("allowed", "rdrop", "epochs"), [(119, 0, 119), (122, 5, 61)])
+def test_rdrop_takes_its_second_pass_out_of_the_time(allowed, rdrop, epochs):
+    cost = auto_rules.flops_per_token(MULTI30K, auto_rules.training(MULTI30K, {"train.epochs": 30}))
+    keys = auto_rules.training(MULTI30K, {}, flops=allowed * MULTI30K.target * cost)
+    assert keys["train.rdrop"] == rdrop
+    assert round(keys["train.steps"] * keys["train.batch_tokens"] / MULTI30K.target) == epochs
 
 
 def test_the_best_checkpoints_are_averaged_from_300_epochs():
