@@ -109,7 +109,7 @@ class Encode(Stage):
 
     @staticmethod
     def warnings(output: Output) -> list[str]:
-        count, read = output.metrics["dropped/max_tokens"], output.metrics["pairs_read"]
+        count, read = output.metrics.get("dropped/max_tokens", 0), output.metrics.get("pairs_read", 0)
         if count <= _MOST_TOO_LONG * read:
             return []
         return [
